@@ -1,0 +1,1 @@
+"""What runs in the graphs: nodes, reducers and memory writers."""

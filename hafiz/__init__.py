@@ -1,0 +1,1 @@
+"""The client side: command line, file readers and evaluation."""

@@ -1,0 +1,1 @@
+"""What the configs point at: settings, embeddings, namespaces, authentication, back ends."""
