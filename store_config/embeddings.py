@@ -1,0 +1,87 @@
+"""The embedder behind the store's semantic index, chosen by `HAFIZ_EMBEDDINGS`."""
+
+import asyncio
+from collections.abc import Callable
+from functools import cache
+
+from cachetools import LRUCache
+from langchain_core.embeddings import Embeddings
+
+from store_config.encoders import encoder
+from store_config.settings import settings
+
+
+def embedder_name() -> str:
+    """Names the vector space. Each indexed record carries it, which is how a change is noticed."""
+    name = settings().embeddings
+    return f"{name}@{settings().embedding_dims}" if name.startswith("openai:") else name
+
+
+class _ConfiguredEmbeddings(Embeddings):
+    """Loads its model on first use. Queries and documents are embedded alike, as stores assume."""
+
+    def __init__(self) -> None:
+        # A turn searches for the user's message and then stores it: one embedding serves both.
+        self._recent: LRUCache[tuple[str, str], list[float]] = LRUCache(maxsize=512)
+
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        vectors = _backend(embedder_name())(texts)
+        if vectors and len(vectors[0]) != settings().embedding_dims:
+            raise ValueError(
+                f"{settings().embeddings} gives vectors of {len(vectors[0])} numbers. Set "
+                "HAFIZ_EMBEDDING_DIMS and store.index.dims in langgraph.json to that."
+            )
+        return vectors
+
+    def embed_query(self, text: str) -> list[float]:
+        return self.embed_documents([text])[0]
+
+    async def aembed_documents(self, texts: list[str]) -> list[list[float]]:
+        name = embedder_name()
+        vectors = {text: self._recent.get((name, text), []) for text in texts}
+        if missing := [text for text, vector in vectors.items() if not vector]:
+            fresh = await asyncio.to_thread(self.embed_documents, missing)
+            for text, vector in zip(missing, fresh, strict=True):
+                vectors[text] = self._recent[name, text] = vector
+        return [vectors[text] for text in texts]
+
+    async def aembed_query(self, text: str) -> list[float]:
+        return (await self.aembed_documents([text]))[0]
+
+
+@cache
+def _backend(name: str) -> Callable[[list[str]], list[list[float]]]:
+    if not name.startswith("openai:"):
+        return encoder(name).embed
+
+    from langchain_openai import OpenAIEmbeddings
+    from openai import APIStatusError, OpenAIError
+
+    config = settings()
+    if not config.openai_key:
+        raise ValueError(f"HAFIZ_EMBEDDINGS={config.embeddings} needs OPENAI_API_KEY.")
+    remote = OpenAIEmbeddings(
+        model=config.embeddings.removeprefix("openai:"),
+        dimensions=config.embedding_dims,
+        api_key=config.openai_key,
+        base_url=config.openai_base_url,
+        timeout=config.model_timeout,
+        max_retries=config.model_retries,
+        check_embedding_ctx_length=False,  # send text: compatible servers take no token ids
+    )
+
+    def embed(texts: list[str]) -> list[list[float]]:
+        try:
+            return remote.embed_documents([text[:6000] for text in texts])  # 8,192 tokens at most
+        except OpenAIError as error:
+            # The provider's own words can quote the key, and errors are shown to callers.
+            status = f" ({error.status_code})" if isinstance(error, APIStatusError) else ""
+            raise RuntimeError(
+                f"The embedder {config.embeddings} failed with {type(error).__name__}{status}. "
+                "Check HAFIZ_EMBEDDINGS, OPENAI_API_KEY and OPENAI_BASE_URL."
+            ) from None
+
+    return embed
+
+
+embeddings = _ConfiguredEmbeddings()

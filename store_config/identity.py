@@ -1,0 +1,13 @@
+"""The names that the authentication handlers, the graphs and the command line share."""
+
+ADMIN = "admin"
+"""The permission to change documents and shared assistants."""
+
+OPEN = "open"
+"""Marks a caller of the development server with no secret set, who may claim to be any user."""
+
+OWNER = "owner"
+"""The metadata key that holds a thread's user."""
+
+DEFAULT_USER = "default"
+"""Who is speaking when authentication is off and the run context names nobody."""

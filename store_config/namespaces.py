@@ -1,0 +1,32 @@
+"""Where a user's data lives: store namespaces and thread ids."""
+
+import json
+import re
+import uuid
+
+USERS = "users"
+_THREADS = uuid.UUID("7b0c5a3e-52d4-4f0b-9c55-0d6f4e8a1b27")
+
+
+def label(text: str) -> str:
+    """Spell any text as a namespace label. Different texts get different labels.
+
+    Stores reject dots and read `*`, `%` and `_` as wildcards, so everything but letters, digits
+    and hyphens becomes `~hex~`.
+    """
+    return re.sub(r"[^\w-]|_", lambda match: f"~{ord(match[0]):x}~", text)
+
+
+def unlabel(text: str) -> str:
+    """The text that `label` was given."""
+    return re.sub(r"~([0-9a-f]+)~", lambda match: chr(int(match[1], 16)), text)
+
+
+def user_namespace(user: str, *rest: str) -> tuple[str, ...]:
+    """The user comes before the kind, so one prefix guards, exports or erases all they own."""
+    return (USERS, label(user), *rest)
+
+
+def thread_id(user: str, name: str) -> str:
+    """The stable thread id, a UUID, of a user's named conversation, such as a chat id."""
+    return str(uuid.uuid5(_THREADS, json.dumps([user, name])))

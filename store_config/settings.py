@@ -1,0 +1,37 @@
+"""The operator's settings, read once from the environment. `.env.example` explains each."""
+
+from functools import cache
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="HAFIZ_", env_ignore_empty=True)
+
+    model: str | None = None
+    allowed_models: str = ""
+    model_timeout: PositiveFloat = 60
+    model_retries: NonNegativeInt = 2
+    structured_output: bool | None = None
+    openai_api_key: SecretStr | None = Field(default=None, validation_alias="OPENAI_API_KEY")
+    openai_base_url: str | None = Field(default=None, validation_alias="OPENAI_BASE_URL")
+
+    embeddings: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    embedding_dims: PositiveInt = 384
+    reranker: str = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
+
+    max_message_chars: PositiveInt = 20_000
+    summarise_after_tokens: PositiveInt = 12_000
+    recall_tokens: PositiveInt = 1_200
+    reflect_after_seconds: NonNegativeInt = 120
+
+    @property
+    def openai_key(self) -> SecretStr | None:
+        """The key to send. Local servers want none, but the OpenAI client insists on one."""
+        return self.openai_api_key or (SecretStr("unused") if self.openai_base_url else None)
+
+
+@cache
+def settings() -> Settings:
+    return Settings()

@@ -1,0 +1,61 @@
+"""Arabic, Persian and English text, made comparable. What is stored keeps its own spelling."""
+
+import re
+import unicodedata
+from typing import Literal
+
+Language = Literal["ar", "fa", "en"]
+
+DIGITS = str.maketrans("٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹٫", "01234567890123456789.")
+# Diacritics, Quranic marks, tatweel, the soft hyphen, joiners and direction marks.
+_DECORATION = re.compile(
+    "[\u0610-\u061a\u061c\u0640\u064b-\u065f\u0670\u06d6-\u06ed"
+    "\u00ad\u200b\u200d-\u200f\u202a-\u202e\u2066-\u2069\ufeff]"
+)
+_LETTERS = str.maketrans("يىئےكأإآٱةۀھؤ", "ییییکااااهههو", "\u200c")
+_KEYBOARD = {"fa": str.maketrans("يىك", "ییک"), "ar": str.maketrans("یک", "يك")}
+
+_ARABIC_SCRIPT = re.compile("[\u0621-\u06d3]")
+_PERSIAN_SIGNS = re.compile(
+    r"[پچژگ\u200c]|\b(?:است|هست|هستم|از|را|رو|در|که|این|برای|با|کجا|کجاست|کیست|کیه|بود|شد|شده"
+    r"|می|ها|های|دارد|داره|دارم|کنم|کند|کدام|کدوم|یک|باید|خیلی|تو|ممنون|مرسی)\b"
+)
+_ARABIC_SIGNS = re.compile(
+    r"[ةإأ]|\b[وب]?ال\w\w|\b(?:فی|علی|عن|هل|ماذا|متی|کیف|کم|هو|هی|هذا|هذه|انا|لا|کان|مع|لی)\b"
+)
+
+
+def fold(text: str) -> str:
+    """One spelling for comparison: letter variants, case, digits and half-spaces do not count."""
+    return _plain(text).translate(_LETTERS).casefold()
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", fold(text))
+
+
+def language(text: str) -> Language:
+    """Which of the three a text is in. Any other language counts as English."""
+    text = _plain(text)
+    script = [bool(_ARABIC_SCRIPT.search(word)) for word in re.findall(r"[^\W\d_]+", text)]
+    # Arabic and Persian sentences often hold English terms; the reverse is rare.
+    if not any(script) or sum(script) * 3 < len(script):
+        return "en"
+    # Either language is typed on the other's keyboard, so yeh and kaf only break a tie.
+    uniform = text.translate(_KEYBOARD["fa"])
+    lead = len(_PERSIAN_SIGNS.findall(uniform)) - len(_ARABIC_SIGNS.findall(uniform))
+    return "fa" if lead > 0 or (lead == 0 and re.search("[یک]", text)) else "ar"
+
+
+def standardise(text: str) -> str:
+    """The usual spelling of the text's language, which is what the local models were trained on."""
+    return _plain(text).translate(_KEYBOARD.get(language(text), {}))
+
+
+def printable(text: str) -> str:
+    """Text without control characters, which terminals obey and Postgres partly rejects."""
+    return re.sub("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "", text)
+
+
+def _plain(text: str) -> str:
+    return _DECORATION.sub("", unicodedata.normalize("NFKC", text)).translate(DIGITS)
