@@ -1,0 +1,87 @@
+"""Who is calling, and what they may use. Context is the client's word, so a token outranks it."""
+
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+import structlog
+from langgraph.prebuilt import ToolRuntime
+from langgraph.runtime import Runtime
+from langgraph.store.base import BaseStore
+
+from agent.context import Context, context_of
+from agent.models import default_model
+from agent.records import RECORD
+from store_config.identity import ADMIN, DEFAULT_USER, OPEN
+from store_config.namespaces import user_namespace
+from store_config.settings import settings
+
+AnyRuntime = Runtime[Context] | ToolRuntime[Context, Any]
+THREADS = "threads"
+
+log = structlog.get_logger(__name__)
+
+
+class Refused(ValueError):
+    """The request is not allowed. A ValueError, as the server hides most other errors' text."""
+
+
+def refuse(reason: str, message: str) -> NoReturn:
+    """Log `reason`, which holds no text of the user's, and tell the caller `message`."""
+    log.warning("refused", reason=reason)
+    raise Refused(message)
+
+
+def caller(runtime: AnyRuntime) -> str | None:
+    """The authenticated user. None in process, with authentication off, or in a loopback run."""
+    user = runtime.server_info.user if runtime.server_info else None
+    return user.identity if user and user.identity and OPEN not in user.permissions else None
+
+
+def is_admin(runtime: AnyRuntime) -> bool:
+    """Whether the token has the admin scope. Without authentication, everyone is an admin."""
+    user = runtime.server_info.user if runtime.server_info else None
+    return caller(runtime) is None or (user is not None and ADMIN in user.permissions)
+
+
+def user_of(state: Mapping[str, Any], runtime: AnyRuntime) -> str:
+    """The user of this run. A thread stays with its first one, also when a run names nobody."""
+    owner: str | None = state.get("owner")
+    user = caller(runtime) or context_of(runtime).user_id or owner or DEFAULT_USER
+    if owner and user != owner:
+        refuse("not_owner", "This thread belongs to another user. Start a new one.")
+    return user
+
+
+async def claim(state: Mapping[str, Any], runtime: AnyRuntime) -> dict[str, Any]:
+    """The state update that pins a thread to its user. It also lists the thread for `erase`."""
+    user = user_of(state, runtime)
+    if state.get("owner"):
+        return {}
+    if thread := thread_of(runtime):
+        await store_of(runtime).aput(
+            user_namespace(user, THREADS), thread, {"version": RECORD.version}, index=False
+        )
+    return {"owner": user}
+
+
+def allowed_model(runtime: AnyRuntime, pinned: str | None = None) -> str:
+    """The chat model's name: the context's, else the one pinned before a pause, else the default.
+
+    Any model may be chosen only while there is neither authentication nor a list of allowed ones.
+    """
+    name = context_of(runtime).model or pinned or default_model()
+    allowed = settings().allowed_models.replace(",", " ").split()
+    if (allowed or caller(runtime)) and name not in (default_model(), *allowed):
+        refuse("model", f"The model {name!r} is not allowed here (see HAFIZ_ALLOWED_MODELS).")
+    return name
+
+
+def thread_of(runtime: AnyRuntime) -> str | None:
+    info = runtime.execution_info
+    return str(info.thread_id) if info and info.thread_id else None
+
+
+def store_of(runtime: AnyRuntime) -> BaseStore:
+    if runtime.store is None:
+        raise RuntimeError("This graph needs a store: run it on a server, or give it one.")
+    return runtime.store

@@ -1,0 +1,53 @@
+"""Choosing the chat model."""
+
+import asyncio
+from functools import lru_cache
+from typing import Any
+
+from langchain.chat_models import init_chat_model
+from langchain_core.language_models import BaseChatModel
+
+from agent.models.failures import ModelFailure
+from agent.models.offline import OfflineModel, Rules
+from store_config.settings import settings
+
+OFFLINE = "offline"
+_DEFAULT_OPENAI_MODEL = "openai:gpt-5.4-mini"
+
+
+def default_model() -> str:
+    """`HAFIZ_MODEL`. Without it the model is offline only if nothing points at OpenAI either."""
+    return settings().model or (_DEFAULT_OPENAI_MODEL if settings().openai_key else OFFLINE)
+
+
+async def chat_model(name: str, *, offline: Rules) -> BaseChatModel:
+    """The model called `provider:model`. For `offline`, one that follows the graph's own rules."""
+    if name == OFFLINE:
+        return OfflineModel(rules=offline)
+    return await asyncio.to_thread(_connect, name)  # imports a provider and reads certificates
+
+
+@lru_cache(maxsize=32)
+def _connect(name: str) -> BaseChatModel:
+    config = settings()
+    options: dict[str, Any] = {"timeout": config.model_timeout, "max_retries": config.model_retries}
+    if name.startswith("openai:"):
+        if not config.openai_key:
+            raise ModelFailure(
+                f"{name} needs OPENAI_API_KEY, or OPENAI_BASE_URL if it runs locally."
+            )
+        options |= {
+            "api_key": config.openai_key,
+            "base_url": config.openai_base_url,
+            "stream_usage": True,
+        }
+    try:
+        model: BaseChatModel = init_chat_model(name, **options)
+    except Exception as error:
+        raise ModelFailure(
+            f"Cannot set up the model {name!r}; names look like openai:gpt-5.4-mini. "
+            f"{str(error).splitlines()[0]}"
+        ) from error
+    if config.structured_output is not None:
+        model.profile = (model.profile or {}) | {"structured_output": config.structured_output}
+    return model
