@@ -1,0 +1,3 @@
+from hafiz.cli import main
+
+main()

@@ -1,0 +1,30 @@
+"""The `hafiz` command. Each module of this package that has an `app` adds its commands."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+from dotenv import load_dotenv
+
+from hafiz.cli.common import err, plain
+from hafiz.client import Failure
+
+app = typer.Typer(
+    help="An assistant that remembers you and answers from your team's documents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for _module in pkgutil.iter_modules(__path__, f"{__name__}."):
+    if _commands := getattr(importlib.import_module(_module.name), "app", None):
+        app.add_typer(_commands)
+
+
+def main() -> None:
+    load_dotenv(".env")
+    try:
+        app(prog_name="hafiz")
+    except Failure as failure:
+        err.print(plain(f"hafiz: {' '.join(str(failure).split())}", "red"))
+        sys.exit(1)

@@ -1,0 +1,50 @@
+"""The options and the printing that commands share."""
+
+import asyncio
+import json
+import re
+from collections.abc import Callable, Coroutine
+from functools import wraps
+from typing import Annotated, Any, ParamSpec
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from store_config.text import printable
+
+Url = Annotated[str, typer.Option(envvar="HAFIZ_URL", help="The server.")]
+Token = Annotated[
+    str | None, typer.Option(envvar="HAFIZ_TOKEN", help="A bearer token, if the server needs one.")
+]
+User = Annotated[
+    str | None, typer.Option(envvar="HAFIZ_USER", help="Who you are, when there is no token.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Collection = Annotated[str, typer.Option(help="The collection of documents.")]
+
+# Markup is off, so nothing that a user or a document wrote is read as a style.
+out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+P = ParamSpec("P")
+
+
+def plain(text: object, style: str = "") -> Text:
+    """Untrusted text, safe to print or to put in a table."""
+    return Text(printable(str(text)), style=style)
+
+
+def print_json(value: object) -> None:
+    text = json.dumps(value, ensure_ascii=False, indent=2)
+    print(re.sub("[\x7f-\x9f]", lambda control: f"\\u{ord(control[0]):04x}", text))
+
+
+def synchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
+    """Let an async function be a command."""
+
+    @wraps(command)
+    def run(*args: P.args, **kwargs: P.kwargs) -> None:
+        asyncio.run(command(*args, **kwargs))
+
+    return run

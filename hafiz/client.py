@@ -1,0 +1,102 @@
+"""The connection to a server, with failures told in one line."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any, cast
+
+import httpx
+from langgraph_sdk import get_client
+from langgraph_sdk.client import LangGraphClient
+
+from store_config.identity import DEFAULT_USER, OWNER
+from store_config.namespaces import thread_id
+
+DEFAULT_URL = "http://127.0.0.1:2024"
+
+
+class Failure(Exception):
+    """Something that the person can put right. The command prints it and exits with 1."""
+
+
+@dataclass(frozen=True)
+class Connection:
+    """One user's access to one server."""
+
+    sdk: LangGraphClient
+    url: str
+    user: str
+
+    def context(self, **fields: Any) -> dict[str, Any]:
+        """A run context for this user, without the fields that are None."""
+        return {"user_id": self.user} | {k: v for k, v in fields.items() if v is not None}
+
+    async def thread(self, name: str | None = None) -> str:
+        """The id of the conversation with this name, or of a new one."""
+        thread = await self.sdk.threads.create(
+            thread_id=None if name is None else thread_id(self.user, name),
+            metadata={OWNER: self.user},
+            if_exists="do_nothing",
+        )
+        return thread["thread_id"]
+
+    async def run(
+        self, graph: str, input: Mapping[str, Any], *, thread: str | None = None, **context: Any
+    ) -> dict[str, Any]:
+        """Run a graph and return its output. Without a thread, the server keeps no state of it."""
+        output = await self.sdk.runs.wait(
+            thread,
+            graph,
+            input=input,
+            context=self.context(**context),
+            raise_error=False,
+        )
+        result = cast(dict[str, Any], output or {})
+        if error := result.get("__error__"):
+            raise run_failure(error)
+        return result
+
+
+def run_failure(error: Any) -> Failure:
+    """The failure that a run's error payload describes."""
+    return Failure(error.get("message") or error.get("error") if isinstance(error, dict) else error)
+
+
+@asynccontextmanager
+async def connect(
+    url: str = DEFAULT_URL, token: str | None = None, user: str | None = None
+) -> AsyncIterator[Connection]:
+    """Open a connection. Inside the block, network and HTTP errors become `Failure`."""
+    headers = {"Authorization": f"Bearer {token}"} if token else None
+    user = _user(token, user)
+    try:
+        # api_key=None, or the SDK would send LANGSMITH_API_KEY to whatever server this is.
+        async with get_client(
+            url=url, headers=headers, api_key=None, timeout=(5, None, 300, None)
+        ) as sdk:
+            yield Connection(sdk, url, user)
+    except httpx.HTTPStatusError as error:
+        status = error.response.status_code
+        hint = " Give a valid --token or HAFIZ_TOKEN." if status == 401 else ""
+        raise Failure(f"The server refused ({status}): {str(error).rstrip('.')}.{hint}") from error
+    except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+        raise Failure(f"No server answers at {url}. Start one with: hafiz serve") from error
+    except (httpx.TransportError, httpx.InvalidURL) as error:
+        raise Failure(f"The connection to {url} failed: {error or type(error).__name__}") from error
+
+
+def _user(token: str | None, user: str | None) -> str:
+    """A token names its own user. The server verifies it; here it is only read."""
+    if user is not None and not user.strip():
+        raise Failure("--user is empty.")
+    if not token:
+        return user or DEFAULT_USER
+    import jwt
+
+    try:
+        subject = str(jwt.decode(token, options={"verify_signature": False})["sub"])
+    except (jwt.PyJWTError, KeyError) as error:
+        raise Failure("The token is not a JWT with a `sub` claim.") from error
+    if user not in (None, subject):
+        raise Failure(f"The token belongs to {subject!r}, so it cannot act as --user {user!r}.")
+    return subject
