@@ -1,0 +1,51 @@
+import os
+
+import pytest
+from hypothesis import settings as hypothesis
+
+from agent import models
+from store_config import embeddings
+from store_config.settings import settings
+from tests.support.graphs import new_store
+from tests.support.openai_mock import OpenAIMock
+
+# Whatever the developer has configured, tests reach no real model and send no traces.
+for name in list(os.environ):
+    if name.startswith(("HAFIZ_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_")):
+        del os.environ[name]
+os.environ |= {
+    "LANGSMITH_TRACING": "false",
+    "LANGGRAPH_CLI_NO_ANALYTICS": "1",
+    "LANGGRAPH_NO_VERSION_CHECK": "true",
+}
+
+hypothesis.register_profile("quick", derandomize=True, deadline=None, database=None)
+hypothesis.load_profile("quick")
+
+
+@pytest.fixture
+def configure(monkeypatch):
+    """Set environment variables for this test, as in `configure(HAFIZ_RERANKER="off")`."""
+
+    def apply(**env):
+        for name, value in env.items():
+            monkeypatch.setenv(name, str(value))
+        for cached in (settings, models._connect, embeddings._backend):
+            cached.cache_clear()
+
+    yield apply
+    apply()
+
+
+@pytest.fixture
+def openai(configure):
+    """The strict mock, configured as the chat model. A request that it rejects fails the test."""
+    with OpenAIMock() as mock:
+        configure(**mock.env)
+        yield mock
+    assert mock.rejected == []
+
+
+@pytest.fixture
+def store():
+    return new_store()

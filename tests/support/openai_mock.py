@@ -1,0 +1,183 @@
+"""A loopback OpenAI server that rejects what OpenAI rejects, and answers through a function."""
+
+import hashlib
+import itertools
+import json
+import re
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+KEY = "sk-test-0123456789abcdef"
+MODEL = "mock"
+_ids = itertools.count()
+
+
+@dataclass
+class Error(Exception):
+    """Return or raise this to answer with an HTTP error."""
+
+    status: int
+    message: str = "The mock was told to fail."
+
+
+def call(name, arguments=None, **fields):
+    """A tool call to return, alone or in a list. `arguments` gives the raw JSON text instead."""
+    arguments = arguments or json.dumps(fields, ensure_ascii=False)
+    function = {"name": name, "arguments": arguments}
+    return {"id": f"call_{next(_ids)}", "type": "function", "function": function}
+
+
+def text_of(request, role=None):
+    """All the text of a request, or of its messages with one role."""
+    parts = []
+    for message in request["messages"]:
+        if role in (None, message["role"]):
+            content = message.get("content") or ""
+            parts += [content] if isinstance(content, str) else [b.get("text", "") for b in content]
+    return "\n".join(parts)
+
+
+class OpenAIMock:
+    """`reply(request)` gives text, tool calls or an `Error`. `script` queues replies first."""
+
+    def __init__(self, reply=lambda request: "OK."):
+        self.reply = reply
+        self.requests = []  # chat requests
+        self.embedded = []
+        self.rejected = []  # why requests were invalid
+        self._script = []
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.mock = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        self.env = {
+            "HAFIZ_MODEL": f"openai:{MODEL}",
+            "OPENAI_BASE_URL": self.url,
+            "OPENAI_API_KEY": KEY,
+        }
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *error):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def script(self, *replies):
+        self._script += replies
+
+    def _answer(self, request):
+        self.requests.append(request)
+        if request["model"] != MODEL and not request["model"].startswith("gpt-"):
+            raise Error(404, f"The model `{request['model']}` does not exist.")
+        try:
+            _validate(request)
+        except AssertionError as problem:
+            self.rejected.append(str(problem))
+            raise Error(400, str(problem)) from None
+        reply = self._script.pop(0) if self._script else self.reply
+        reply = reply(request) if callable(reply) else reply
+        if isinstance(reply, Error):
+            raise reply
+        if isinstance(reply, str):
+            return {"role": "assistant", "content": reply}
+        calls = reply if isinstance(reply, list) else [reply]
+        return {"role": "assistant", "content": None, "tool_calls": calls}
+
+
+def _validate(request):
+    waiting = set()
+    assert request["messages"], "messages is empty"
+    for message in request["messages"]:
+        if message["role"] == "tool":
+            assert message["tool_call_id"] in waiting, "a tool message answers no tool call"
+            waiting.remove(message["tool_call_id"])
+            continue
+        assert not waiting, "a tool call has no result"
+        waiting = {each["id"] for each in message.get("tool_calls", [])}
+        assert waiting or message.get("content") is not None, "a message has no content"
+        assert all(len(each) <= 40 for each in waiting), "a tool call id is too long"
+    assert not waiting, "a tool call has no result"
+    assert request.get("tools") != [], "tools is empty"
+    assert request.get("stream") or "stream_options" not in request, "stream_options needs stream"
+    declared = [tool["function"] for tool in request.get("tools", [])]
+    if schema := request.get("response_format", {}).get("json_schema"):
+        declared.append(schema)
+    for each in declared:
+        assert re.fullmatch(r"[\w-]{1,64}", each["name"], re.A), "invalid name"
+        schema = each.get("parameters") or each["schema"]
+        assert schema["type"] == "object", "the root of a schema must be an object"
+        if each.get("strict"):
+            _validate_strict(schema)
+
+
+def _validate_strict(schema):
+    assert not schema.keys() & {"default", "allOf", "oneOf"}, "unsupported keyword in strict mode"
+    assert "$ref" not in schema or len(schema) == 1, "$ref cannot have other keywords"
+    properties = schema.get("properties", {})
+    if schema.get("type") == "object":
+        assert schema.get("additionalProperties") is False, "additionalProperties must be false"
+        assert set(schema.get("required", [])) == set(properties), "every field must be required"
+    children = [*properties.values(), *schema.get("$defs", {}).values(), *schema.get("anyOf", [])]
+    for child in children + ([schema["items"]] if "items" in schema else []):
+        _validate_strict(child)
+
+
+def _vector(text, dims):
+    vector = [1e-3] * dims
+    for word in re.findall(r"\w+", text.lower()):
+        vector[int(hashlib.sha256(word.encode()).hexdigest(), 16) % dims] += 1
+    return vector
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *args):
+        pass
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        with suppress(ConnectionError):  # the client timed out or was cancelled
+            try:
+                key = self.headers["Authorization"].removeprefix("Bearer ")
+                if key != KEY:
+                    raise Error(401, f"Incorrect API key provided: {key}")
+                (self._embed if self.path.endswith("/embeddings") else self._chat)(request)
+            except Error as error:
+                self._send(json.dumps({"error": {"message": error.message}}), error.status)
+
+    def _embed(self, request):
+        self.server.mock.embedded += request["input"]
+        vectors = [_vector(text, request.get("dimensions", 1536)) for text in request["input"]]
+        data = [{"object": "embedding", "index": n, "embedding": v} for n, v in enumerate(vectors)]
+        self._send(json.dumps({"object": "list", "model": request["model"], "data": data}))
+
+    def _chat(self, request):
+        message = self.server.mock._answer(request)
+        calls = message.get("tool_calls", [])
+        finish = {"index": 0, "finish_reason": "tool_calls" if calls else "stop"}
+        usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
+        head = {"id": f"chatcmpl-{next(_ids)}", "created": 0, "model": request["model"]}
+        if not request.get("stream"):
+            body = {"object": "chat.completion", "choices": [finish | {"message": message}]}
+            self._send(json.dumps(head | body | {"usage": usage}))
+            return
+        deltas = [{"role": "assistant", "content": ""}]
+        deltas += [{"content": word} for word in re.findall(r"\S+|\s+", message["content"] or "")]
+        deltas += [{"tool_calls": [each | {"index": n}]} for n, each in enumerate(calls)]
+        chunks = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
+        chunks.append({"choices": [finish | {"delta": {}}]})
+        if request.get("stream_options", {}).get("include_usage"):
+            chunks.append({"choices": [], "usage": usage})
+        head["object"] = "chat.completion.chunk"
+        events = [json.dumps(head | chunk) for chunk in chunks] + ["[DONE]"]
+        self._send("".join(f"data: {event}\n\n" for event in events), kind="text/event-stream")
+
+    def _send(self, body, status=200, kind="application/json"):
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body.encode())))
+        self.send_header("Retry-After-Ms", "1")
+        self.end_headers()
+        self.wfile.write(body.encode())
