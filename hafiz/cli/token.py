@@ -1,0 +1,33 @@
+"""`hafiz token`."""
+
+from datetime import timedelta
+from typing import Annotated
+
+import typer
+
+from hafiz.cli.common import AsJson, print_json
+from hafiz.client import Failure
+
+app = typer.Typer()
+
+
+@app.command()
+def token(
+    user: Annotated[str, typer.Argument(help="Whose token it is.")],
+    admin: Annotated[bool, typer.Option("--admin", help="Add the admin scope.")] = False,
+    hours: Annotated[int, typer.Option(min=1, max=24 * 3660, help="How long it lasts.")] = 24,
+    as_json: AsJson = False,
+) -> None:
+    """Print a bearer token signed with HAFIZ_AUTH_SECRET."""
+    from store_config.auth.tokens import mint
+
+    if not user.strip():
+        raise Failure("The user is empty.")
+    try:
+        signed = mint(user, timedelta(hours=hours), admin=admin)
+    except ValueError as error:
+        raise Failure(error) from None
+    if as_json:
+        print_json({"token": signed})
+    else:
+        print(signed)

@@ -1,0 +1,91 @@
+"""The data folder: which files it holds, and how they are opened, checked and scrubbed."""
+
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import aiosqlite
+
+try:  # Many Python builds cannot load the vector extension. This wheel can, where it exists.
+    import pysqlite3 as driver
+except ImportError:
+    driver = sqlite3
+
+THREADS = "threads.sqlite"
+STORE = "store.sqlite"
+LOG = "server.log"
+
+_WAL_HEADERS = (b"", b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83")
+_PRAGMAS = """
+    PRAGMA synchronous = FULL;  -- a commit is on the disk, not only in the system's cache
+    PRAGMA foreign_keys = ON;   -- a deleted item takes its vectors with it
+    PRAGMA secure_delete = ON;  -- and is overwritten
+"""
+
+
+class DataError(Exception):
+    """The data folder cannot be served. The message says why, in one line."""
+
+
+def path(name: str) -> Path:
+    """A file in the running server's data folder."""
+    return Path(os.environ["HAFIZ_DATA_DIR"], name)
+
+
+def prepare(folder: Path) -> None:
+    """Create the databases in a new folder, or check those of a used one without writing."""
+    if not hasattr(driver.Connection, "enable_load_extension"):
+        raise DataError(
+            "This Python's sqlite3 cannot load extensions, which vector search needs. "
+            "Use one that can: uv sync --managed-python"
+        )
+    databases = [folder / THREADS, folder / STORE]
+    if not any(folder.glob("*.sqlite*")):
+        for database in databases:
+            with closing(sqlite3.connect(database)) as db:
+                db.execute("PRAGMA journal_mode = WAL")
+    for database in databases:
+        if fault := _fault(database):
+            raise DataError(
+                f"{database} is damaged ({fault}) and was left untouched. "
+                "Restore the folder from a backup, or choose another with --data-dir."
+            )
+
+
+def _fault(database: Path) -> str | None:
+    # SQLite would take a missing or empty file for a new database, and skip an unreadable log.
+    if not database.exists() or not database.stat().st_size:
+        return "it is missing or empty"
+    if (wal := database.with_name(f"{database.name}-wal")).exists():
+        with wal.open("rb") as file:
+            if file.read(4) not in _WAL_HEADERS:
+                return f"{wal.name} is not its write-ahead log"
+    try:
+        with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as db:
+            (verdict,) = db.execute("PRAGMA quick_check(1)").fetchone()
+    except sqlite3.DatabaseError as error:
+        return str(error)
+    return None if verdict == "ok" else " ".join(verdict.split())
+
+
+def connect_threads() -> aiosqlite.Connection:
+    """The checkpointer recognises only the standard library's errors, so it gets that driver."""
+    return aiosqlite.Connection(lambda: _configure(sqlite3.connect(path(THREADS))), 64)
+
+
+def connect_store() -> aiosqlite.Connection:
+    """The store begins and commits its own transactions."""
+    return aiosqlite.Connection(
+        lambda: _configure(driver.connect(path(STORE), isolation_level=None)), 64
+    )
+
+
+def _configure(db: sqlite3.Connection) -> sqlite3.Connection:
+    db.executescript(_PRAGMAS)
+    return db
+
+
+async def scrub(db: aiosqlite.Connection) -> None:
+    """Rewrite a database, so that no slack in a page and no log frame holds deleted text."""
+    await db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")

@@ -1,0 +1,31 @@
+"""What becomes of the runs that a crash cut off."""
+
+from datetime import UTC, datetime
+
+import structlog
+
+from store_config.local import rows
+
+_MAX_RECOVERIES = 3
+_log = structlog.get_logger(__name__)
+
+
+def requeue() -> None:
+    """Queue each again, as the platform does. LangGraph carries on from its last checkpoint."""
+    for run in rows.table("runs"):
+        if run["status"] != "running":
+            continue
+        count = run["metadata"]["recoveries"] = run["metadata"].get("recoveries", 0) + 1
+        run["updated_at"] = datetime.now(UTC)
+        if count > _MAX_RECOVERIES:  # It may be what brings the server down.
+            run["status"] = "error"
+            for thread in rows.table("threads"):
+                if thread["thread_id"] == run["thread_id"]:
+                    thread["status"] = "error"
+        else:
+            run["status"] = "pending"
+            # An answer that was used is in the checkpoint. Given again, it would answer the
+            # next question. If it was not used yet, the same question is simply asked again.
+            if "resume" in (run["kwargs"]["command"] or {}):
+                run["kwargs"]["command"] = None
+        _log.warning("run_recovered", run_id=str(run["run_id"]), status=run["status"], times=count)

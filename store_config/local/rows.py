@@ -1,0 +1,54 @@
+"""Threads, runs, assistants and crons, which `langgraph dev` keeps in lists in memory.
+
+They are stored as JSON, so renaming a class cannot make them unreadable.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+import orjson
+from langgraph_runtime_inmem.database import GLOBAL_STORE
+
+Row = dict[str, Any]
+Key = tuple[str, str]
+
+_IDS = {
+    "threads": "{thread_id}",
+    "runs": "{run_id}",
+    "assistants": "{assistant_id}",
+    "assistant_versions": "{assistant_id}/{version}",
+    "crons": "{cron_id}",
+}
+_UUIDS = {"thread_id", "run_id", "assistant_id", "cron_id"}
+_TIMES = {"created_at", "updated_at", "state_updated_at", "next_run_date", "end_time"}
+
+
+def table(name: str) -> list[Row]:
+    """One of the runtime's own lists. It replaces them now and then, so do not keep one."""
+    rows: list[Row] = GLOBAL_STORE[name]
+    return rows
+
+
+def current() -> Iterator[tuple[Key, Row]]:
+    """Every row worth keeping: each graph's default assistant is made anew at each start."""
+    for name, template in _IDS.items():
+        for row in table(name):
+            if not (name.startswith("assistant") and row["metadata"].get("created_by") == "system"):
+                yield (name, template.format_map(row)), row
+
+
+def stamp(row: Row) -> tuple[object, ...]:
+    """What changes whenever a row does, and is far cheaper to compare."""
+    return row.get("updated_at"), row.get("status"), row.get("next_run_date")
+
+
+def parse(data: bytes) -> Row:
+    row: Row = orjson.loads(data)
+    for field, value in row.items():
+        if value and field in _UUIDS:
+            row[field] = UUID(value)
+        elif value and field in _TIMES:
+            row[field] = datetime.fromisoformat(value)
+    return row
