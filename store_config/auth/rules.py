@@ -22,8 +22,6 @@ Context = Auth.types.AuthContext
 Filter = dict[str, Any] | None
 Rule = Callable[[Context, dict[str, Any]], Filter]
 
-_REVIEW = "review"
-
 auth = Auth()
 _log = structlog.get_logger(__name__)
 
@@ -75,24 +73,13 @@ def _deny(ctx: Context, value: dict[str, Any]) -> Filter:
     _forbid(ctx, "No rule allows this")
 
 
+@_guards(auth.on.threads)
 @_guards(auth.on.crons)
 def _own(ctx: Context, value: dict[str, Any]) -> Filter:
-    """Stamp what is written with its caller, whoever it claims to belong to."""
+    """Stamp what is written with its caller, whatever it claims. A run counts as its thread."""
     if ctx.action in ("create", "create_run", "update") and "metadata" in value:
         value["metadata"][OWNER] = ctx.user.identity
     return {OWNER: ctx.user.identity}
-
-
-@_guards(auth.on.threads)
-def _threads(ctx: Context, value: dict[str, Any]) -> Filter:
-    """A run counts as its thread. While one waits for review, an admin may read and answer it."""
-    run = value.get("kwargs") or {}
-    answers = not run.get("input") and set(run.get("command") or ()) == {"resume"}
-    closes = ctx.action == "update" and value.get("metadata") == {_REVIEW: False}
-    own = {OWNER: ctx.user.identity} if closes else _own(ctx, value)
-    if ADMIN in ctx.permissions and (answers or closes or ctx.action in ("read", "search")):
-        return {"$or": [own, {_REVIEW: True}]}
-    return own
 
 
 @_guards(auth.on.assistants)
@@ -114,17 +101,13 @@ def _assistants(ctx: Context, value: dict[str, Any]) -> Filter:
 
 @_guards(auth.on.store)
 def _store(ctx: Context, value: dict[str, Any]) -> Filter:
-    """A user has their own namespace. An admin also has the team's, but no other user's."""
+    """A user has their own namespace. An admin also has the documents, but no other user's."""
     own = user_namespace(ctx.user.identity)
     namespace = tuple(value["namespace"] or ())
     if ctx.action in ("search", "list_namespaces") and namespace in ((), (USERS,)):
         value["namespace"] = own
-    elif namespace[:2] != own and not (ADMIN in ctx.permissions and _is_team(namespace)):
+    elif namespace[:2] != own and not (
+        ADMIN in ctx.permissions and namespace[:1] == ("documents",)
+    ):
         _forbid(ctx, "This namespace is not yours")
     return None
-
-
-def _is_team(namespace: tuple[str, ...]) -> bool:
-    """Some stores match a prefix loosely: by wildcard, in any case, or in the middle of a label."""
-    first = namespace[0].lower() if namespace else ""
-    return first.isalnum() and not USERS.startswith(first)

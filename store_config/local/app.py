@@ -84,6 +84,8 @@ def _commit_before_answering(app: ASGIApp) -> ASGIApp:
     """Nothing that a client was told can be undone by a crash, whatever its `durability`."""
 
     async def middleware(scope: Scope, receive: Receive, send: Send) -> None:
+        events = False
+
         async def commit_and_send(message: Message) -> None:
             nonlocal events
             if message["type"] == "http.response.start":
@@ -92,7 +94,6 @@ def _commit_before_answering(app: ASGIApp) -> ASGIApp:
                 await asyncio.shield(scope["app"].state.commit())
             await send(message)
 
-        events = False
         await app(scope, receive, commit_and_send if scope["type"] == "http" else send)
 
     return middleware
