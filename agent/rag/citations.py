@@ -1,0 +1,68 @@
+"""The `[n]` marks in an answer."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from agent.rag.state import Citation, Passage
+
+# Models also write [1, 2], [۱، ۲], [1-3], [^1] and 【1】.
+_MARK = re.compile(r"[\[【]\^?\s*(\d{1,9}(?:\s*[,،;\-–]\s*\d{1,9})*)\s*[\]】]")
+_CODE_OR_MARK = re.compile(rf"`[^`\n]*`|{_MARK.pattern}")
+
+
+def cited(text: str) -> list[int]:
+    """The numbers that the text cites, in order of first mention. `items[0]` in code is not one."""
+    marks = (match[1] for match in _CODE_OR_MARK.finditer(text) if match[1])
+    return list(dict.fromkeys(n for mark in marks for n in _numbers(mark)))
+
+
+def unknown(text: str, passages: Sequence[Passage]) -> list[int]:
+    return [n for n in cited(text) if not 1 <= n <= len(passages)]
+
+
+def unmarked(text: str) -> str:
+    return _respelled(text, lambda n: "")
+
+
+def disarmed(text: str) -> str:
+    """A document's own footnote marks, respelled so that a quotation of them cites nothing."""
+    return _CODE_OR_MARK.sub(lambda match: f"⟦{match[1]}⟧" if match[1] else match[0], text)
+
+
+def renumbered(text: str, passages: Sequence[Passage], citations: list[Citation]) -> str:
+    """Turn marks that count `passages` into marks that count `citations`, adding to those."""
+    return _respelled(text, lambda n: f"[{listed(passages[n - 1], citations)}]")
+
+
+def listed(passage: Passage, citations: list[Citation]) -> int:
+    """The passage's number in `citations`, to which it is added if it is new."""
+    for citation in citations:
+        if same(citation, passage):
+            return citation["n"]
+    citations.append({**passage, "n": len(citations) + 1})
+    return len(citations)
+
+
+def same(one: Passage, other: Passage) -> bool:
+    return all(one.get(field) == other.get(field) for field in ("source", "heading", "text"))
+
+
+def place(citation: Citation) -> str:
+    """Where to look, as in "[1] leave.pdf, Sick leave, p. 3"."""
+    page = f"p. {citation['page']}" if "page" in citation else ""
+    where = ", ".join(filter(None, [citation["source"], citation.get("heading"), page]))
+    return f"[{citation['n']}] {where}"
+
+
+def _respelled(text: str, spell: Callable[[int], str]) -> str:
+    return _CODE_OR_MARK.sub(
+        lambda match: "".join(map(spell, _numbers(match[1]))) if match[1] else match[0], text
+    )
+
+
+def _numbers(mark: str) -> list[int]:
+    numbers: list[int] = []
+    for first, last in re.findall(r"(\d+)(?:\s*[-–]\s*(\d+))?", mark):
+        start, end = int(first), int(last or first)
+        numbers += range(start, end + 1) if 0 <= end - start < 20 else [start, end]
+    return numbers

@@ -1,0 +1,89 @@
+"""Changing a collection, in an order that is safe to interrupt at any point and to repeat.
+
+New passages are written first, unseen. Then each manifest is replaced. Last, the passages that no
+manifest lists are swept away.
+"""
+
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from agent.rag.collection import Records, is_live, manifest_key
+from agent.rag.splitting import split
+from agent.records import Record, key_of
+from agent.search.mirror import Mirror
+
+_PROGRESS_STEP = 64
+
+
+class Prepared(NamedTuple):
+    """A document as it will be stored."""
+
+    source: str
+    pages: dict[str, int | None]
+    passages: dict[str, Record]
+
+    def is_current(self, records: Records) -> bool:
+        return records.get(manifest_key(self.source), {}).get("passages") == self.pages
+
+
+def prepare(source: str, text: str) -> Prepared:
+    """Pages go in the manifest, so a passage that only moved is not embedded again."""
+    document = Prepared(source, {}, {})
+    for body, heading, page in split(text):
+        key = key_of(source, heading, body)
+        searched = f"{heading}\n{body}" if heading else body
+        document.pages.setdefault(key, page)
+        document.passages[key] = {"source": source, "heading": heading, "text": searched}
+    return document
+
+
+async def add(
+    collection: Mirror, documents: Collection[Prepared], report: Callable[[dict[str, int]], None]
+) -> None:
+    """Make these the current versions, embedding only the passages that are not stored yet."""
+    await _fill(collection, documents, report)
+    await collection.write(
+        {
+            manifest_key(document.source): {"source": document.source, "passages": document.pages}
+            for document in documents
+            if not document.is_current(collection.records)
+        }
+    )
+    # A concurrent run may have swept our passages while no manifest listed them.
+    records = (await collection.refresh()).records
+    await _fill(collection, [each for each in documents if each.is_current(records)], report)
+
+
+async def remove(collection: Mirror, sources: Collection[str]) -> None:
+    await collection.write(dict.fromkeys(map(manifest_key, sources)))
+
+
+async def sweep(collection: Mirror, sources: Collection[str]) -> None:
+    """Delete these documents' unlisted passages, also those left by an interrupted run."""
+    records = collection.records
+    dead = {
+        key: record
+        for key, record in records.items()
+        if record["source"] in sources and "text" in record and not is_live(records, key)
+    }
+    if not dead:
+        return
+    await collection.write(dict.fromkeys(dead))
+    # A concurrent run may have listed some of them meanwhile.
+    records = {**dead, **(await collection.refresh()).records}
+    await collection.write({key: dead[key] for key in dead if is_live(records, key)})
+
+
+async def _fill(
+    collection: Mirror, documents: Collection[Prepared], report: Callable[[dict[str, int]], None]
+) -> None:
+    missing = [
+        (key, passage)
+        for document in documents
+        for key, passage in document.passages.items()
+        if key not in collection.records
+    ]
+    for start in range(0, len(missing), _PROGRESS_STEP):
+        batch = dict(missing[start : start + _PROGRESS_STEP])
+        await collection.write(batch)
+        report({"embedded": start + len(batch), "of": len(missing)})

@@ -1,0 +1,126 @@
+"""The `ingest` graph: adds, changes, removes and lists the documents of a collection."""
+
+import asyncio
+from collections import Counter
+from typing import Annotated, Any
+
+from langgraph.channels import EphemeralValue
+from langgraph.graph import START, StateGraph
+from langgraph.runtime import Runtime
+from typing_extensions import TypedDict
+
+from agent.access import is_admin, refuse, user_of
+from agent.context import Context, context_of
+from agent.rag import indexing
+from agent.rag.collection import manifests, open_collection, require_reader, require_same_embedder
+from agent.rag.state import validated
+from store_config.text import printable
+
+MAX_DOCUMENT_CHARS = 5_000_000
+MAX_RUN_CHARS = 20_000_000
+MAX_RUN_DOCUMENTS = 1_000
+MAX_SOURCE_CHARS = 1_024
+
+
+class Document(TypedDict):
+    source: str
+    text: str
+    """Markdown. A form feed separates pages."""
+
+
+class IngestInput(TypedDict, total=False):
+    """Ephemeral, so that the next run on the same thread does not repeat this one's request."""
+
+    documents: Annotated[list[Document], EphemeralValue]
+    remove: Annotated[list[str], EphemeralValue]
+    keep: Annotated[list[str] | None, EphemeralValue]
+    """If given, every source that is neither here nor in `documents` is removed."""
+    reembed: Annotated[bool, EphemeralValue]
+
+
+class IngestOutput(TypedDict, total=False):
+    added: list[str]
+    changed: list[str]
+    removed: list[str]
+    unchanged: list[str]
+    skipped: list[dict[str, str]]
+    reembedded: int
+    catalog: list[dict[str, Any]]
+
+
+class IngestState(IngestInput, IngestOutput):
+    pass
+
+
+async def ingest(state: IngestInput, runtime: Runtime[Context]) -> IngestOutput:
+    request = validated(IngestInput, state)
+    name = context_of(runtime).collection
+    documents, keep = request.get("documents", []), request.get("keep")
+    if not is_admin(runtime):
+        if documents or request.get("remove") or request.get("reembed") or keep is not None:
+            refuse("not_admin", "Changing documents needs a token with the admin scope.")
+        require_reader(runtime, user_of({}, runtime), name)
+    ready, skipped = await asyncio.to_thread(_prepare, documents)
+
+    collection = await open_collection(runtime, name)
+    reembedded = await collection.reembed() if request.get("reembed") else 0
+    if ready:
+        require_same_embedder(collection)
+    records = collection.records
+    known = manifests(records)
+    unwanted = set(request.get("remove", []))
+    if keep is not None:
+        unwanted |= {record["source"] for record in records.values()} - set(keep)
+    unwanted -= {document["source"] for document in documents}
+
+    await indexing.add(collection, ready, runtime.stream_writer)
+    await indexing.remove(collection, unwanted & known.keys())
+    await indexing.sweep(collection, unwanted | {document.source for document in ready})
+    return {
+        "added": [each.source for each in ready if each.source not in known],
+        "changed": [d.source for d in ready if d.source in known and not d.is_current(records)],
+        "unchanged": [each.source for each in ready if each.is_current(records)],
+        "removed": sorted(unwanted & known.keys()),
+        "skipped": skipped,
+        "reembedded": reembedded,
+        "catalog": [
+            {"source": source, "passages": len(manifest["passages"])}
+            for source, manifest in sorted(manifests(collection.records).items())
+        ],
+    }
+
+
+def _prepare(documents: list[Document]) -> tuple[list[indexing.Prepared], list[dict[str, str]]]:
+    """The documents that can be stored, and why the others cannot. Those keep their old version."""
+    size = sum(len(each["text"]) for each in documents if len(each["text"]) <= MAX_DOCUMENT_CHARS)
+    if len(documents) > MAX_RUN_DOCUMENTS or size > MAX_RUN_CHARS:
+        refuse(
+            "too_large",
+            f"One run takes up to {MAX_RUN_DOCUMENTS:,} documents and {MAX_RUN_CHARS:,} "
+            "characters. Send them in several.",
+        )
+    ready, skipped = [], []
+    times_given = Counter(document["source"] for document in documents)
+    for document in documents:
+        source, text = document["source"], document["text"]
+        if not source.strip() or len(source) > MAX_SOURCE_CHARS or printable(source) != source:
+            reason = f"its name must be 1 to {MAX_SOURCE_CHARS:,} printable characters"
+        elif times_given[source] > 1:
+            reason = "another document in this run has the same name"
+        elif len(text) > MAX_DOCUMENT_CHARS:
+            reason = f"it is longer than {MAX_DOCUMENT_CHARS:,} characters"
+        elif not (prepared := indexing.prepare(source, text)).passages:
+            reason = "it has no text"
+        else:
+            ready.append(prepared)
+            continue
+        skipped.append({"source": printable(source)[:MAX_SOURCE_CHARS], "reason": reason})
+    return ready, skipped
+
+
+graph = (
+    StateGraph(IngestState, Context, input_schema=IngestInput, output_schema=IngestOutput)
+    .add_node(ingest)
+    .add_edge(START, "ingest")
+    .compile(name="ingest")
+)

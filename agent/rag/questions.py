@@ -1,0 +1,58 @@
+"""Cheap signs that a question needs the model's analysis before it is searched for."""
+
+import re
+
+from agent.rag.state import Exchange
+from agent.search.stopwords import content_words, is_question
+from store_config.text import words
+
+MAX_PARTS = 4
+
+_ASKS = frozenset(
+    words("""what who whom whose where when why how which
+    ماذا أين متى كيف لماذا كم هل أي شو وين ايش فين ليش إيه إمتى إزاي مين قديش كام وش
+    چه چی چیه چیست کی کیه کیست کجا کجاست چرا چطور چطوره چگونه چند چنده چقدر چقدره کدام کدوم آیا""")
+)
+_ARABIC_OPENERS = frozenset(words("ما من"))  # Elsewhere in a sentence: "we", "I" or "from".
+_REFERS_BACK = frozenset(
+    words("""it its they them their he him his she her that those this these there
+    آن این او اون آنها اونا اینا همان همون ایشان آنجا اونجا
+    ذلك هذا هذه تلك هناك له لها فيه فيها عنه عنها""")
+)
+_CONTINUES = re.compile(r"\s*(?:and\b|(?:what|how) about\b|و\b|پس\b|وماذا\b|ماذا عن\b)", re.I)
+_ASKS_AFTER_AND = "ما|من|ماذا|أين|متى|كيف|لماذا|كم|هل"
+_JOINT = re.compile(rf"(?<=[?؟])\s+|[,،;]?\s+(?:and\s+|و\s+|و(?=(?:{_ASKS_AFTER_AND})\b))", re.I)
+
+
+def parts_of(question: str) -> list[str]:
+    """The separate questions in a text. "And" splits it only where both sides ask something."""
+    parts, start = [], 0
+    for joint in _JOINT.finditer(question):
+        before, after = question[start : joint.start()], question[joint.end() :]
+        closed = before.endswith(("?", "؟")) and is_question(after)
+        if content_words(before) and (closed or (_asks(before) and _asks(after))):
+            parts.append(before)
+            start = joint.end()
+    return [*parts, question[start:]]
+
+
+def is_follow_up(question: str, history: list[Exchange]) -> bool:
+    if not history:
+        return False
+    answers_us = is_question(history[-1]["answer"])
+    return answers_us or leans_on_context(question)
+
+
+def leans_on_context(question: str) -> bool:
+    """Whether it opens with "and", has a pronoun, or names nothing at all."""
+    refers = _REFERS_BACK.intersection(words(question))
+    return bool(_CONTINUES.match(question) or refers or is_vague(question))
+
+
+def is_vague(question: str) -> bool:
+    return not set(content_words(question)) - _ASKS - _REFERS_BACK - {"much", "many", "long"}
+
+
+def _asks(text: str) -> bool:
+    found = words(text)
+    return bool(_ASKS.intersection(found) or _ARABIC_OPENERS.intersection(found[:1]))

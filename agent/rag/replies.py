@@ -1,0 +1,47 @@
+"""What the graph says in its own words, in the asker's language."""
+
+from store_config.text import Language, language
+
+LANGUAGE_NAMES: dict[Language, str] = {"en": "English", "ar": "Arabic", "fa": "Persian"}
+
+_REPLIES: dict[str, dict[Language, str]] = {
+    "documents": {
+        "en": "I don't know: I found no answer to this in the documents.",
+        "ar": "لا أعرف؛ لم أجد إجابة عن هذا السؤال في المستندات.",
+        "fa": "نمی‌دانم؛ پاسخ این پرسش را در اسناد پیدا نکردم.",
+    },
+    "part": {
+        "en": "I found no answer in the documents to: {}",
+        "ar": "لم أجد في المستندات إجابة عن: {}",
+        "fa": "پاسخ این بخش را در اسناد پیدا نکردم: {}",
+    },
+    "off_topic": {
+        "en": "I can only answer questions about the documents.",
+        "ar": "أستطيع الإجابة عن الأسئلة المتعلقة بالمستندات فقط.",
+        "fa": "فقط به پرسش‌های مربوط به اسناد می‌توانم پاسخ بدهم.",
+    },
+    "no_documents": {
+        "en": "I don't know: this collection has no documents yet.",
+        "ar": "لا أعرف؛ لا توجد مستندات في هذه المجموعة بعد.",
+        "fa": "نمی‌دانم؛ هنوز سندی در این مجموعه نیست.",
+    },
+    "rejected": {
+        "en": "I don't know: a reviewer did not accept the answer that I drafted.",
+        "ar": "لا أعرف؛ لم يقبل المراجع الإجابة التي أعددتها.",
+        "fa": "نمی‌دانم؛ بازبین پاسخی را که آماده کرده بودم نپذیرفت.",
+    },
+    "ambiguous": {
+        "en": "What exactly would you like to know, and about what?",
+        "ar": "ما الذي تريد معرفته بالتحديد، وعن أي موضوع؟",
+        "fa": "دقیقاً چه چیزی را و دربارهٔ چه موضوعی می‌خواهید بدانید؟",
+    },
+    "quote": {
+        "en": "The documents say: {}",
+        "ar": "ورد في المستندات: {}",
+        "fa": "در اسناد آمده است: {}",
+    },
+}
+
+
+def reply(kind: str, question: str, detail: str = "") -> str:
+    return _REPLIES[kind][language(question)].format(detail)
