@@ -21,7 +21,7 @@ READERS: dict[str, Callable[[bytes], Content]] = {
     ".pdf": read_pdf,
 }
 
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff]")
+_UNPRINTABLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff]")
 
 
 def read_file(path: Path) -> Content:

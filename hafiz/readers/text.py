@@ -3,7 +3,6 @@
 import csv
 import io
 from collections import Counter
-from contextlib import suppress
 from itertools import islice, zip_longest
 
 from bs4.dammit import EncodingDetector
@@ -20,10 +19,13 @@ def read_text(data: bytes) -> Content:
 def decode(data: bytes, declared: str | None = None) -> str:
     """UTF-8, unless the file itself says otherwise. A guess would misread Arabic in silence."""
     body, marked = EncodingDetector.strip_byte_order_mark(data)
-    with suppress(UnicodeDecodeError):
-        if "\0" not in (text := body.decode(marked or declared or "utf-8")):
-            return text
-    raise Unreadable("not UTF-8 text: save it as UTF-8 (in Excel, as CSV UTF-8)")
+    try:
+        text = body.decode(marked or declared or "utf-8")
+    except UnicodeDecodeError as error:
+        raise Unreadable("not UTF-8: save it as UTF-8 (in Excel, as CSV UTF-8)") from error
+    if "\0" in text:
+        raise Unreadable("not UTF-8 text: it holds NUL bytes; save it as UTF-8")
+    return text
 
 
 def read_csv(data: bytes) -> Content:
@@ -31,15 +33,13 @@ def read_csv(data: bytes) -> Content:
     csv.field_size_limit(MAX_CHARACTERS)
     text = decode(data)
     separator = max(_SEPARATORS, key=lambda separator: _regularity(text, separator))
-    try:
-        rows = [row for row in _rows(text, separator) if not row[0].startswith("sep=")]
-    except csv.Error as error:
-        raise Unreadable(f"damaged: {error}") from error
-    # Rows with a single cell above the first fuller one are a title, not the header.
-    start = next((n for n, row in enumerate(rows) if sum(map(bool, row)) > 1), len(rows))
+    rows = [row for row in _rows(text, separator) if not row[0].startswith("sep=")]
+    # The header is the first row that is more than half full. Those above it are titles.
+    filled = [sum(map(bool, row)) for row in rows[:20]]
+    start = next((n for n, count in enumerate(filled) if count > max(2, *filled) / 2), len(rows))
     if start >= len(rows) - 1:
         return Content("\n\n".join(" ".join(row).strip() for row in rows))
-    title = [f"# {''.join(row)}" for row in rows[:start]]
+    title = ["# " + " ".join(filter(None, row)).lstrip("# ") for row in rows[:start]]
     return Content("\n\n".join(title + [_record(rows[start], row) for row in rows[start + 1 :]]))
 
 

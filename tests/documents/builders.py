@@ -1,0 +1,79 @@
+"""Small PDF and Word files, made to order."""
+
+import io
+import zipfile
+
+from pypdf import PdfWriter
+from pypdf.generic import (
+    ArrayObject,
+    DecodedStreamObject,
+    DictionaryObject,
+    NameObject,
+    NumberObject,
+)
+
+PICTURE = "q 600 0 0 800 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI Q"
+
+
+class Pdf:
+    """Draws glyphs from left to right, each half an em wide. A glyph may stand for any text."""
+
+    def __init__(self):
+        self.codes = {}
+
+    def text(self, glyphs, x=50, y=700, size=10, matrix="1 0 0 1"):
+        codes = bytes(self.codes.setdefault(glyph, len(self.codes) + 1) for glyph in glyphs)
+        return f"BT /F {size} Tf {matrix} {x} {y} Tm <{codes.hex()}> Tj ET\n"
+
+    def save(self, *pages, password=None):
+        """A glyph given as a number is left out of the font's table."""
+        named = {glyph: code for glyph, code in self.codes.items() if isinstance(glyph, str)}
+        pairs = (f"<{code:02x}> <{text.encode('utf-16-be').hex()}>" for text, code in named.items())
+        table = "1 begincodespacerange <00> <ff> endcodespacerange\n"
+        table += f"{len(named)} beginbfchar {' '.join(pairs)} endbfchar"
+        writer = PdfWriter()
+        font = _dictionary(
+            Type=NameObject("/Font"),
+            Subtype=NameObject("/TrueType"),
+            BaseFont=NameObject("/Test"),
+            FirstChar=NumberObject(0),
+            Widths=ArrayObject([NumberObject(500)] * 256),
+            ToUnicode=writer._add_object(_stream(table)),
+        )
+        for content in pages:
+            page = writer.add_blank_page(600, 800)
+            page[NameObject("/Resources")] = _dictionary(Font=_dictionary(F=font))
+            page.replace_contents(_stream(content))
+        if password is not None:
+            writer.encrypt(password, "owner", algorithm="AES-256")
+        data = io.BytesIO()
+        writer.write(data)
+        return data.getvalue()
+
+
+def _dictionary(**entries):
+    return DictionaryObject({NameObject(f"/{key}"): value for key, value in entries.items()})
+
+
+def _stream(text):
+    stream = DecodedStreamObject()
+    stream.set_data(text.encode())
+    return stream
+
+
+def paragraph(text, style="Normal"):
+    return f'<w:p><w:pPr><w:pStyle w:val="{style}"/></w:pPr><w:r><w:t>{text}</w:t></w:r></w:p>'
+
+
+def table(*rows):
+    cells = ("".join(f"<w:tc>{paragraph(cell)}</w:tc>" for cell in row) for row in rows)
+    return f"<w:tbl>{''.join(f'<w:tr>{row}</w:tr>' for row in cells)}</w:tbl>"
+
+
+def docx(body):
+    namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+        document = f'<w:document xmlns:w="{namespace}"><w:body>{body}</w:body></w:document>'
+        archive.writestr("word/document.xml", document)
+    return data.getvalue()
