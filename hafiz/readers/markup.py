@@ -13,7 +13,7 @@ from hafiz.readers.base import MAX_BYTES, Content, Unreadable
 from hafiz.readers.text import decode
 
 _NOT_CONTENT = (
-    "head, script, style, noscript, template, svg, nav, button, select, body > footer, [hidden],"
+    "title, script, style, noscript, template, svg, nav, button, select, body > footer, [hidden],"
     " [role=navigation], [role=banner], [role=contentinfo], [role=search]"
 )
 _OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"  # the container of encrypted and of pre-2007 Word files

@@ -38,7 +38,7 @@ def read_csv(data: bytes) -> Content:
     filled = [sum(map(bool, row)) for row in rows[:20]]
     start = next((n for n, count in enumerate(filled) if count > max(2, *filled) / 2), len(rows))
     if start >= len(rows) - 1:
-        return Content("\n\n".join(" ".join(row).strip() for row in rows))
+        return Content("\n\n".join(filter(None, text.splitlines())))  # a list, not a table
     title = ["# " + " ".join(filter(None, row)).lstrip("# ") for row in rows[:start]]
     return Content("\n\n".join(title + [_record(rows[start], row) for row in rows[start + 1 :]]))
 

@@ -67,13 +67,13 @@ def test_bold_that_is_drawn_twice_is_read_once(pdf):
 
 
 def test_headings_columns_hyphens_and_pages(pdf):
-    left = ["The first column is an ef-", "ficient and rather well-", "known way to begin it."]
+    left = ["The first column is an ef-", "ficient and, rather, well-", "known way to begin it."]
     right = ["The second, well-known too,", "comes after."]
     page = pdf.text("Title", y=750, size=20)
     for x, column in ((50, left), (300, right)):
         page += "".join(pdf.text(line, x, 700 - 12 * n) for n, line in enumerate(column))
     assert read_pdf(pdf.save(page, "", pdf.text("Last."))).text == (
-        "# Title\n\nThe first column is an efficient and rather well-known way to begin it.\n\n"
+        "# Title\n\nThe first column is an efficient and, rather, well-known way to begin it.\n\n"
         "The second, well-known too, comes after.\f\fLast."
     )
 
