@@ -45,23 +45,24 @@ async def ask(
         raise Failure("The question is empty.")
     async with connect(url, token, user) as server:
         # The prefix keeps these threads apart from chats of the same name, whose state differs.
-        kept = await server.thread(thread and f"ask:{thread}") if thread or review else None
+        thread_id = await server.thread(f"ask:{thread}" if thread else None)
         output = await server.run(
             "rag",
             {"question": question},
-            thread=kept,
+            thread=thread_id,
             collection=collection,
             mode=mode,
             human_review=review,
         )
+        waiting = bool(output.get("__interrupt__"))
+        if not thread and not waiting:  # It was only there for a review to pause on.
+            await server.sdk.threads.delete(thread_id)
     if as_json:
         print_json(output)
-    elif output.get("__interrupt__"):
+    elif waiting:
         out.print("The answer is waiting for a person. Approve, edit or reject it: hafiz review")
     else:
         _print_answer(output)
-        if not output["passages"] and output["status"] == "abstained":
-            out.print("To see what there is to answer from: hafiz docs list", style="dim")
 
 
 def _print_answer(output: dict[str, Any]) -> None:

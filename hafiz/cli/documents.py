@@ -80,6 +80,8 @@ async def ingest(
 
 
 def _print_report(report: "Report") -> None:
+    if report.reembedded:
+        out.print(f"Embedded {report.reembedded:,} passages again.")
     for source in report.removed:
         out.print(plain(f"Removed {source}"))
     for label, notes in (("Partly read", report.warnings), ("Skipped", report.skipped)):

@@ -1,11 +1,11 @@
 """Sending files to the `ingest` graph, a batch at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hafiz.client import Connection, Failure
+from hafiz.client import Connection, Failure, run_failure
 from hafiz.readers.sources import Document, Skipped, find, read
 
 # Each run has a fixed cost, and an interrupted one is done again: a batch is some seconds of work.
@@ -23,6 +23,13 @@ class Report:
     removed: list[str] = field(default_factory=list)
     skipped: list[dict[str, str]] = field(default_factory=list)
     warnings: list[dict[str, str]] = field(default_factory=list)
+    reembedded: int = 0
+    """How many passages were embedded again for a new embedder."""
+
+    def include(self, output: dict[str, Any]) -> None:
+        for outcome in ("added", "changed", "unchanged", "removed", "skipped"):
+            getattr(self, outcome).extend(output[outcome])
+        self.reembedded += output["reembedded"]
 
     @property
     def stored(self) -> list[str]:
@@ -37,32 +44,58 @@ async def ingest(
     collection: str = "default",
     prune: bool = False,
     reembed: bool = False,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    exclude: Container[str] = (),
+    progress: Callable[[float, int], None] = lambda done, total: None,
 ) -> Report:
-    """Read files and folders and bring a collection up to date with them.
+    """Read files and folders, but for the sources in `exclude`, and update a collection with them.
 
     Pruning comes last and spares skipped files: one that cannot be read today is not one that was
     deleted. If nothing at all could be read, the path is probably wrong, and nothing is pruned.
     """
-    files = find(paths)
+    files = {source: found for source, found in find(paths).items() if source not in exclude}
+    if not files and (prune or not reembed):
+        raise Failure("No files found there, so nothing was changed.")
     report = Report()
 
     async def run(**request: Any) -> None:
-        output = await server.run("ingest", request, collection=collection)
-        for outcome, sources in vars(report).items():
-            sources.extend(output.get(outcome, []))
+        done, sent = len(report.stored) + len(report.skipped), len(request.get("documents", []))
+        output = await _run(
+            server, request, collection, lambda share: progress(done + share * sent, len(files))
+        )
+        report.include(output)
+        progress(len(report.stored) + len(report.skipped), len(files))
 
-    if not files and (prune or not reembed):
-        raise Failure("No files found there, so nothing was changed.")
-    # Even with nothing to re-embed, this finds a missing server before any file is read.
+    # Even with nothing to embed again, this finds a missing server before any file is read.
     await run(reembed=reembed)
-    progress(0, len(files))
     for batch in _batches(_documents(files, report)):
         await run(documents=[{"source": each.source, "text": each.text} for each in batch])
-        progress(len(report.stored) + len(report.skipped), len(files))
     if prune and report.stored:
         await run(keep=list(files))
     return report
+
+
+async def _run(
+    server: Connection, request: dict[str, Any], collection: str, embedded: Callable[[float], None]
+) -> dict[str, Any]:
+    """One run of the graph, streamed so that a long document shows progress too."""
+    output: dict[str, Any] = {}
+    async for part in server.sdk.runs.stream(
+        None,
+        "ingest",
+        input=request,
+        context=server.context(collection=collection),
+        stream_mode=["custom", "updates"],
+        on_disconnect="cancel",
+    ):
+        if part.event == "error":
+            raise run_failure(part.data)
+        if part.event == "custom":
+            embedded(part.data["embedded"] / part.data["of"])
+        elif part.event == "updates":
+            output = part.data["ingest"]
+    if not output:
+        raise Failure("The server stopped before it had finished. It is safe to run this again.")
+    return output
 
 
 def _documents(files: dict[str, list[Path]], report: Report) -> Iterator[Document]:
