@@ -10,13 +10,10 @@ from langgraph.store.base import BaseStore
 
 from agent.context import Context, context_of
 from agent.models import default_model
-from agent.records import RECORD
 from store_config.identity import ADMIN, DEFAULT_USER, OPEN
-from store_config.namespaces import user_namespace
 from store_config.settings import settings
 
 AnyRuntime = Runtime[Context] | ToolRuntime[Context, Any]
-THREADS = "threads"
 
 log = structlog.get_logger(__name__)
 
@@ -32,7 +29,7 @@ def refuse(reason: str, message: str) -> NoReturn:
 
 
 def caller(runtime: AnyRuntime) -> str | None:
-    """The authenticated user. None in process, with authentication off, or in a loopback run."""
+    """The authenticated user. None in process, or with authentication off."""
     user = runtime.server_info.user if runtime.server_info else None
     return user.identity if user and user.identity and OPEN not in user.permissions else None
 
@@ -50,18 +47,6 @@ def user_of(state: Mapping[str, Any], runtime: AnyRuntime) -> str:
     if owner and user != owner:
         refuse("not_owner", "This thread belongs to another user. Start a new one.")
     return user
-
-
-async def claim(state: Mapping[str, Any], runtime: AnyRuntime) -> dict[str, Any]:
-    """The state update that pins a thread to its user. It also lists the thread for `erase`."""
-    user = user_of(state, runtime)
-    if state.get("owner"):
-        return {}
-    if thread := thread_of(runtime):
-        await store_of(runtime).aput(
-            user_namespace(user, THREADS), thread, {"version": RECORD.version}, index=False
-        )
-    return {"owner": user}
 
 
 def allowed_model(runtime: AnyRuntime, pinned: str | None = None) -> str:
@@ -85,3 +70,7 @@ def store_of(runtime: AnyRuntime) -> BaseStore:
     if runtime.store is None:
         raise RuntimeError("This graph needs a store: run it on a server, or give it one.")
     return runtime.store
+
+
+def on_server(runtime: AnyRuntime) -> bool:
+    return bool(runtime.server_info and runtime.server_info.graph_id)

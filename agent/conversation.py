@@ -1,0 +1,35 @@
+"""Questions about a list of messages."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messages
+from langchain_core.messages.utils import count_tokens_approximately
+
+
+def user_messages(messages: Sequence[BaseMessage]) -> list[HumanMessage]:
+    """What the user wrote. A summary has their role too, but a model wrote it."""
+    return [
+        message
+        for message in messages
+        if isinstance(message, HumanMessage) and "lc_source" not in message.additional_kwargs
+    ]
+
+
+def this_turn(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """The user's last message and all that followed it."""
+    last = user_messages(messages)[-1:]
+    start = next((n for n, m in enumerate(messages) if last and m is last[0]), len(messages))
+    return list(messages[start:])
+
+
+def text_tokens(text: str) -> int:
+    """An estimate that holds for Arabic script, where a token is about two letters, not four."""
+    return (len(text.encode(errors="replace")) + 3) // 4
+
+
+def count_tokens(messages: Iterable[Any]) -> int:
+    """langchain's estimate, which assumes English, plus what other scripts cost beyond it."""
+    converted = convert_to_messages(messages)
+    extra = sum(text_tokens(message.text) - len(message.text) // 4 for message in converted)
+    return count_tokens_approximately(converted) + extra

@@ -1,0 +1,85 @@
+"""Erasing a user: their threads first, so that nothing is left running to write, then the store."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any, cast
+
+from langgraph.runtime import Runtime
+from langgraph_sdk.errors import NotFoundError
+
+from agent.access import caller, on_server, refuse, thread_of
+from agent.context import Context
+from agent.memory.shelf import KINDS, Shelf
+from agent.records import batches, put, read_all
+from store_config import loopback
+from store_config.identity import OWNER
+
+_PAGE = 500
+_pending: set[asyncio.Task[None]] = set()
+
+
+async def erase(shelf: Shelf, runtime: Runtime[Context], *, used_thread: bool) -> dict[str, int]:
+    """Delete all that the user has. `used_thread` says that this run's own thread has a past."""
+    threads: set[str] = set()
+    if on_server(runtime):
+        threads = await _erase_from_server(shelf.user, runtime)
+        if used_thread:
+            task = asyncio.create_task(_delete_when_done(str(thread_of(runtime))))
+            _pending.add(task)
+            task.add_done_callback(_pending.discard)
+
+    # Records are deleted unread, so that damaged and newer ones go too. The mirrors' stamps go
+    # last: their absence is what tells other processes.
+    items = await read_all(shelf.store, shelf.namespace())
+    if not items and not threads:
+        refuse("unknown_user", f"Nothing is stored for the user {shelf.user!r}.")
+    items.sort(key=lambda item: item.namespace[-1] not in KINDS)
+    for batch in batches(put(item.namespace, item.key, None) for item in items):
+        await shelf.store.abatch(batch)
+    for kind in KINDS:
+        await shelf.mirror(kind).refresh(force=True)
+    return {"memories": sum(item.namespace[-1] in KINDS for item in items), "threads": len(threads)}
+
+
+async def _erase_from_server(user: str, runtime: Runtime[Context]) -> set[str]:
+    """Delete crons, and threads with their checkpoints and runs, queued reflections included."""
+    client, mine = loopback.client(), {OWNER: user}
+    while crons := await client.crons.search(metadata=mine, limit=_PAGE):
+        for cron in crons:
+            await client.crons.delete(cron["cron_id"])
+
+    deleted: set[str] = set()
+    # Without authentication nothing makes a client label its threads, but their state names them.
+    for where in ("metadata",) if caller(runtime) else ("metadata", "values"):
+        query: dict[str, Any] = {where: mine}
+        while (
+            found := {
+                thread["thread_id"]
+                for thread in await client.threads.search(**query, limit=_PAGE)
+                if (cast(Any, thread).get(where) or {}).get(OWNER) == user
+            }
+            - deleted
+            - {thread_of(runtime)}
+        ):
+            for thread in found:
+                await _delete(thread)
+            deleted |= found
+    return deleted
+
+
+async def _delete(thread: str) -> None:
+    client = loopback.client()
+    with suppress(NotFoundError):
+        for status in ("pending", "running"):
+            for run in await client.runs.list(thread, status=status, limit=_PAGE):
+                with suppress(NotFoundError):
+                    await client.runs.cancel(thread, run["run_id"], wait=status == "running")
+        await client.threads.delete(thread)
+
+
+async def _delete_when_done(thread: str) -> None:
+    client = loopback.client()
+    with suppress(NotFoundError):
+        for run in await client.runs.list(thread, status="running"):
+            await client.runs.join(thread, run["run_id"])
+        await _delete(thread)

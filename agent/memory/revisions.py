@@ -1,0 +1,149 @@
+"""Facts and rules change by revision, because the store has no compare-and-swap.
+
+A revision is a new record that names its parents, so an edit is one write and replaces nothing.
+Two concurrent edits both survive, and every reader takes the same one as current: the one said
+last. The next edit names both as parents.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import structlog
+
+from agent.access import refuse
+from agent.memory.shelf import Kind, Shelf, Source, moment, new_id, turn_id
+from agent.records import Record
+from store_config.text import printable, words
+
+MAX_CHARS = 1000
+
+log = structlog.get_logger(__name__)
+
+
+class Conflict(ValueError):
+    """The edit named a revision that is no longer current. Read again, then retry."""
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """One fact or rule through time."""
+
+    revisions: list[Record]  # oldest first, with those of duplicates that were merged into it
+    heads: list[Record]  # those that nothing has replaced, oldest first
+
+    @property
+    def current(self) -> Record:
+        return self.heads[-1]
+
+    def history(self) -> list[Record]:
+        """Each revision with the time when the next took over; None for the current one."""
+        ends = [revision["at"] for revision in self.revisions[1:]]
+        return [r | {"until": end} for r, end in zip(self.revisions, [*ends, None], strict=True)]
+
+
+def resolve(records: Mapping[str, Record]) -> list[Lineage]:
+    """Group revisions into lineages. The result does not depend on the order of `records`."""
+    ordered = sorted(records.values(), key=lambda r: (moment(r["at"]), r["revision"]))
+    position = {record["revision"]: n for n, record in enumerate(ordered)}
+    replaced = {parent for record in ordered for parent in record["parents"]}
+    heads = defaultdict(list)
+    for record in ordered:
+        if record["revision"] not in replaced:
+            heads[record["id"]].append(record)
+    lineages = []
+    for tips in heads.values():
+        family, waiting = set(), [tip["revision"] for tip in tips]
+        while waiting:
+            if (key := waiting.pop()) in position and key not in family:
+                family.add(key)
+                waiting += ordered[position[key]]["parents"]
+        past = sorted(family - {tips[-1]["revision"]}, key=position.__getitem__)
+        lineages.append(Lineage([*(ordered[position[key]] for key in past), tips[-1]], tips))
+    return lineages
+
+
+async def load(shelf: Shelf, kind: Kind) -> list[Lineage]:
+    return resolve((await shelf.read(kind)).records)
+
+
+async def load_all(shelf: Shelf) -> list[Lineage]:
+    return [*await load(shelf, "semantic"), *await load(shelf, "procedural")]
+
+
+def find(lineages: Sequence[Lineage], name: str) -> Lineage | None:
+    """The lineage with this id, or with a revision of this name."""
+    return next(
+        (
+            each
+            for each in lineages
+            if any(name in (r["id"], r["revision"]) for r in each.revisions)
+        ),
+        None,
+    )
+
+
+def fingerprint(text: str) -> str:
+    """Equal for texts that differ only in spelling variants, spaces and punctuation."""
+    marks = "".join(character for character in text if character in "+#")  # C, C++ and C#
+    return "".join(f"{word}|" if word.isdigit() else word for word in words(text)) + marks
+
+
+async def save(
+    shelf: Shelf,
+    kind: Kind,
+    text: str,
+    source: Source,
+    at: str,
+    replaces: str | None = None,
+    **fields: Any,
+) -> Record:
+    """Record what the user said at `at`, and return the revision that is current afterwards.
+
+    Saving what is known already, or what they have since corrected, writes nothing.
+    """
+    text = printable(text).strip()
+    if not words(text) or len(text) > MAX_CHARS:
+        refuse("memory_size", f"A fact or rule needs from 1 to {MAX_CHARS:,} characters.")
+    if await shelf.is_forgotten(turn_id(source["thread"], source["message"])):
+        refuse("forgotten", "The user asked to forget that.")
+    lineages, mark = await load(shelf, kind), fingerprint(text)
+    record = {"kind": kind, "text": text, "at": at, "source": source, **fields}
+
+    target = find(lineages, replaces) if replaces else None
+    if replaces and not target:
+        refuse("unknown_id", f"No {kind} memory has the id {replaces!r}.")
+    twins = [e for e in lineages if any(fingerprint(r["text"]) == mark for r in e.revisions)]
+    if not (target := target or next(iter(twins), None)):
+        key = new_id(kind, mark)
+        return await _write(shelf, record | {"id": key, "revision": key, "parents": []})
+
+    current = target.current
+    known = fingerprint(current["text"]) == mark and fields.items() <= current.items()
+    replayed = source["message"] and any(
+        r["source"] == source and fingerprint(r["text"]) == mark for r in target.revisions
+    )
+    if known or replayed or moment(at) < moment(current["at"]):
+        return current
+    if replaces and replaces != current["revision"]:
+        log.warning("conflict", kind=kind, named=replaces, current=current["revision"])
+        raise Conflict(
+            f"Conflict: {replaces} has been revised since, as {current['revision']}. "
+            "Read it again, then retry."
+        )
+    same = [e for e in twins if e is not target and fingerprint(e.current["text"]) == mark]
+    return await revise(shelf, [target, *same], record)
+
+
+async def revise(shelf: Shelf, lineages: Sequence[Lineage], record: Record) -> Record:
+    """Write `record` as the next revision of the first lineage, which absorbs any others."""
+    parents = sorted(head["revision"] for each in lineages for head in each.heads)
+    key = new_id(parents, fingerprint(record["text"]), record.get("status"))
+    names = {"id": lineages[0].current["id"], "revision": key, "parents": parents}
+    return await _write(shelf, record | names)
+
+
+async def _write(shelf: Shelf, record: Record) -> Record:
+    await shelf.mirror(record["kind"]).write({record["revision"]: record})
+    return record
