@@ -26,6 +26,8 @@ class Connection:
     sdk: LangGraphClient
     url: str
     user: str
+    metadata: Mapping[str, Any] | None = None
+    """Labels the runs, for example in traces."""
 
     def context(self, **fields: Any) -> dict[str, Any]:
         """A run context for this user, without the fields that are None."""
@@ -49,6 +51,8 @@ class Connection:
             graph,
             input=input,
             context=self.context(**context),
+            metadata=self.metadata,
+            on_disconnect="continue" if thread else "cancel",
             raise_error=False,
         )
         result = cast(dict[str, Any], output or {})
