@@ -1,0 +1,1 @@
+"""Measure a running server on the user's own documents and conversations."""

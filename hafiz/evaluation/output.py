@@ -1,0 +1,57 @@
+"""Where results go: progress and notes to stderr, tables or JSON to stdout, the report to disk."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich import box, progress, table
+from rich.console import Console
+
+from hafiz.cli.common import err, out, plain
+from hafiz.client import Failure
+from hafiz.evaluation.experiment import Json
+from hafiz.evaluation.tables import Table
+from store_config.text import printable
+
+
+def progress_bars() -> progress.Progress:
+    """Bars tied to the real stderr, which stays theirs while langsmith's output is hidden."""
+    console = Console(file=sys.stderr)
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    )
+
+
+def print_tables(tables: Sequence[Table]) -> None:
+    """Only our own labels and numbers are in a table, never users' text."""
+    for each in tables:
+        first, *others = each.header
+        columns = (table.Column(name, justify="right") for name in others)
+        drawn = table.Table(first, *columns, box=box.SIMPLE_HEAD)
+        for row in each.rows:
+            drawn.add_row(*row)
+        out.print(plain(each.title, "bold"), drawn, plain(f"{each.note}\n", "dim"), sep="\n")
+
+
+def write_report(path: Path, page: str) -> None:
+    try:
+        path.write_text(printable(page), encoding="utf-8")
+    except OSError as error:
+        raise Failure(f"Cannot write the report to {path}: {error.strerror}.") from None
+    err.print(plain(f"Report: {path}"))
+
+
+def tell_failures(rows: Sequence[Json]) -> None:
+    """Some failed runs are part of the result. If all failed, nothing was measured."""
+    errors = [row["error"] for row in rows if row["error"]]
+    if len(errors) == len(rows):
+        raise Failure(f"Every run failed. The first: {errors[0]}")
+    if errors:
+        note = f"{len(errors)} of {len(rows)} runs failed and count as wrong. The first: "
+        err.print(plain(note + errors[0], "yellow"))
