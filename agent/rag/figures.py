@@ -22,11 +22,14 @@ _VALUES = {
     for word in words(entry)
 }
 _THOUSANDS = re.compile(r"(?<=\d)[,٬،](?=\d{3}\b)")
+_DECIMAL = re.compile(r"(?<![\d./])(\d+)[.,/](\d+)(?![./]?\d)")  # Persian also writes 2/5.
 
 
 def digits(text: str) -> set[str]:
     """The numbers written in digits, without thousands separators or leading zeros."""
-    return {run.lstrip("0") for run in re.findall("[0-9]+", _THOUSANDS.sub("", fold(text)))} - {""}
+    plain = _THOUSANDS.sub("", fold(text))
+    decimals = {f"{whole}.{fraction}" for whole, fraction in _DECIMAL.findall(plain)}
+    return {run.lstrip("0") for run in re.findall("[0-9]+", plain)} - {""} | decimals
 
 
 def spelled(text: str) -> set[str]:

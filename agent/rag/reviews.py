@@ -42,14 +42,15 @@ class ReviewState(ReviewInput, ReviewOutput):
 
 
 async def review(state: ReviewInput, runtime: Runtime[Context]) -> ReviewOutput:
-    if not is_admin(runtime):
-        refuse("not_admin", "Reviewing other people's answers needs a token with the admin scope.")
     asked, store = validated(ReviewInput, state), store_of(runtime)
     if "ticket" not in asked:
-        tickets = sorted(await read_all(store, TICKETS), key=lambda item: item.created_at)
+        tickets = await read_all(store, TICKETS) if is_admin(runtime) else []
+        tickets.sort(key=lambda item: item.created_at)
         waiting = [await _waiting(store, item) for item in tickets]
         return {"reviews": [each for each in waiting if each and each["user"] != caller(runtime)]}
 
+    if not is_admin(runtime):
+        refuse("not_admin", "Answering a required review needs a token with the admin scope.")
     item = await store.aget(TICKETS, asked["ticket"])
     if not item or not (pending := await _waiting(store, item)):
         refuse("no_review", "This review is no longer open.")

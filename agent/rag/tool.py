@@ -5,11 +5,12 @@ from typing import Annotated, Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain.tools import ToolRuntime, tool
-from langchain_core.messages import AIMessage, AnyMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
 from langgraph.types import Command
 
 from agent.access import allowed_model, user_of
 from agent.context import Context, context_of
+from agent.prompts import with_section
 from agent.rag.citations import place
 from agent.rag.collection import may_read, open_collection
 from agent.rag.graph import graph
@@ -80,7 +81,6 @@ class Documents(AgentMiddleware[Any, Context]):
         name = context_of(runtime).collection
         allowed = may_read(runtime, user_of(request.state, runtime), name)
         if allowed and (await open_collection(runtime, name)).records:
-            prompt = "\n\n".join(filter(None, [request.system_prompt, _PROMPT]))
-            return await handler(request.override(system_message=SystemMessage(prompt)))
+            return await handler(with_section(request, _PROMPT))
         others = [each for each in request.tools if each is not search_documents]
         return await handler(request.override(tools=others))

@@ -1,0 +1,56 @@
+"""The rules that read questions and drafts without a model."""
+
+import pytest
+
+from agent.rag.citations import cited
+from agent.rag.grounding import support
+from agent.rag.questions import parts_of
+
+
+@pytest.mark.parametrize(
+    ("question", "parts"),
+    [
+        ("Who approves leave and how long does it take?", 2),
+        ("Who approves leave? What about travel?", 2),
+        ("What is the difference between leave and holiday?", 1),
+        ("When and where is the meeting?", 1),
+        ("مرخصی چند روز است و چه کسی آن را تأیید می‌کند؟", 2),
+        ("تفاوت مرخصی و مأموریت چیست؟", 1),
+        ("كم بدل السفر ومتى يُصرف؟", 2),
+        ("ما الفرق بين الإجازة والعطلة؟", 1),
+    ],
+)
+def test_a_question_is_split_where_both_sides_ask(question, parts):
+    assert len(parts_of(question)) == parts
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        ("a [2] b [1][2]", [2, 1]),
+        ("[۱، ٣]", [1, 3]),
+        ("[1-3]", [1, 2, 3]),
+        ("`items[0]` [^4]", [4]),
+    ],
+)
+def test_marks_are_read_in_any_spelling(text, numbers):
+    assert cited(text) == numbers
+
+
+@pytest.mark.parametrize(
+    ("answer", "source", "invented"),
+    [
+        ("25 days [1]", "twenty-five days", False),
+        ("3 days [1]", "سه روز", False),
+        ("30 days [1]", "خلال ثلاثين يومًا", False),
+        ("1,500 dollars [1]", "۱۵۰۰ دلار", False),
+        ("1. Tea\n2. Milk [1]", "tea and milk", False),
+        ("See https://example.com/a. [1]", "See https://example.com/a for more", False),
+        ("150 dollars [1]", "1,500 dollars", True),
+        ("2.5 days [1]", "5 days for 2 people", True),
+        ("4 days [1]", "سه روز", True),
+        ("Write to hr@example.com [1]", "Write to HR", True),
+    ],
+)
+def test_figures_and_links_must_come_from_the_source(answer, source, invented):
+    assert (support(answer, "What is the rule?", [source]) == 0) == invented

@@ -1,0 +1,61 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agent.rag.splitting import PASSAGE_CHARS, sentences, split
+
+
+def test_passages_keep_their_heading_path_and_page():
+    text = "Intro\n# Guide\n## Leave\nOne.\fTwo.\n## Pay ##\nThree.\n# C#\nFour."
+    assert split(text) == [
+        ("Intro", "", 1),
+        ("One.", "Guide › Leave", 1),
+        ("Two.", "Guide › Leave", 2),
+        ("Three.", "Guide › Pay", 2),
+        ("Four.", "C#", 2),
+    ]
+
+
+def test_spelling_is_kept_and_control_characters_are_not():
+    assert split("می‌شود كِتـاب ۱۲\x00\x1b") == [("می‌شود كِتـاب ۱۲", "", None)]
+
+
+def test_a_comment_in_code_is_no_heading_even_if_the_fence_never_closes():
+    [passage] = split("# Setup\n```sh\n# install it\nmake")
+    assert passage.heading == "Setup"
+    assert passage.text.endswith("# install it\nmake")
+
+
+def test_a_heading_with_nothing_under_it_is_found():
+    assert [p.text for p in split("# Closed on Fridays\n# Prices\nLow.")] == [
+        "Closed on Fridays",
+        "Low.",
+    ]
+
+
+def test_hard_wrapped_text_is_cut_between_sentences():
+    text = " ".join(f"Rule {n} applies to every\nmember of the staff." for n in range(60))
+    assert all(p.text.startswith("Rule") and p.text.endswith("staff.") for p in split(text))
+
+
+@given(st.lists(st.sampled_from(["word", "واژه", "x" * 90, ". ", "؟ ", " ", "\n", "\n\n", "\f"])))
+def test_nothing_is_lost_and_no_passage_is_too_long(pieces):
+    text = " ".join(
+        f"{piece}{n}" if piece.isalpha() else piece for n, piece in enumerate(pieces * 5)
+    )
+    passages = [passage.text for passage in split(text)]
+    assert all(len(passage) <= PASSAGE_CHARS for passage in passages)
+    assert {word for word in text.split() if word.isalnum()} <= set(" ".join(passages).split())
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        ["Ask Dr. Rahimi or J. Smith.", "It costs 3.5 dollars."],
+        ["کجاست؟", "اینجاست."],
+        ["1. Open the lid.", "2. Press start."],
+        ["- tea", "- coffee"],
+    ],
+)
+def test_sentences(expected):
+    assert sentences("\n".join(expected)) == expected
