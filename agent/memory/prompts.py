@@ -97,20 +97,19 @@ class Line(NamedTuple):
     id: str
     at: str
     text: str
+    close: bool
 
     def is_about(self, text: str) -> bool:
         return coverage(text, self.text) > 0.5
 
 
 def read_lines(prompt: str) -> list[Line]:
-    """The close memories in a prompt, best first, as the offline model reads them."""
-    close = prompt.partition("\n<memories>\n")[2].partition(f"{_BACKGROUND}\n")[0]
-    lines = [Line(key, at, json.loads(text)) for key, at, text in _LINE.findall(close)]
-    # A fact and the turn that stated it are one statement.
+    """The memories in a prompt, best first, as the offline model reads them."""
+    close, _, background = prompt.partition("\n<memories>\n")[2].partition(f"{_BACKGROUND}\n")
     return [
-        each
-        for n, each in enumerate(lines)
-        if not any(other.text in each.text or each.text in other.text for other in lines[:n])
+        Line(key, at, json.loads(text), close=part is close)
+        for part in (close, background)
+        for key, at, text in _LINE.findall(part)
     ]
 
 

@@ -2,13 +2,13 @@
 
 import re
 
-from store_config.text import words
+from store_config.text import language, words
 
-_ASKING = """
+_OPENING = """
     what who whom whose where when why how which
-    ما ماذا من أين متى كيف لماذا كم هل أي شو وين ايش فين ليش
-    چه چی چیه چیست کی کیه کیست کجا کجاست چرا چطور چگونه چند چقدر کدام کدوم آیا
+    ما ماذا أين متى كيف لماذا كم هل شو وين ايش فين ليش
 """
+_ANYWHERE = "چی چیه چیست کیه کیست کجا کجاست چرا چطور چطوره چگونه چنده چقدر چقدره کدام کدوم آیا"
 _FUNCTION = """
     a an the this that these those i me my mine we our you your he him his she her it its they them
     their is am are was were be been do does did have has had will would can could should s m t ve d
@@ -19,9 +19,8 @@ _FUNCTION = """
     و را رو به از در که است هست هستم ام این آن با برای یا هم می ای ها های ی یک من تو ما شما او بود
     کاربر لطفا سلام ممنون مرسی بله باشه
 """
-_STOP = frozenset(words(_ASKING + _FUNCTION))
-# In Persian these are "we" and "I"; in Arabic the second is also "from".
-_OPENS_A_QUESTION = frozenset(words(_ASKING)) - set(words("ما من"))
+_STOP = frozenset(words(f"{_OPENING} {_ANYWHERE} {_FUNCTION} چه چند کی أي"))
+_INVERTED = re.compile(r"\s*(am|is|are|do|does|did|can|could) (i|my|you|we|there)\b", re.IGNORECASE)
 
 
 def content_words(text: str) -> list[str]:
@@ -29,7 +28,9 @@ def content_words(text: str) -> list[str]:
 
 
 def is_question(text: str) -> bool:
-    """Whether the text ends with a question mark or, with no closing mark, opens by asking."""
-    if closing := re.search(r"[.!?؟]+\W*$", text):
+    """By its closing mark or, where it has none, by its question words."""
+    if closing := re.search(r"[.!?؟]\W*$", text[-20:]):
         return bool(re.search("[?؟]", closing[0]))
-    return bool(_OPENS_A_QUESTION.intersection(words(text)[:1]))
+    if language(text) == "fa":  # Persian asks mid-sentence, and its ما means "we"
+        return not set(words(_ANYWHERE)).isdisjoint(words(text))
+    return bool(_INVERTED.match(text)) or not set(words(_OPENING)).isdisjoint(words(text)[:1])

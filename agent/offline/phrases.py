@@ -1,0 +1,23 @@
+"""The openings that the offline model obeys, and the little that it can say."""
+
+REQUESTS = {
+    "remember": "remember that|remember|تذكر أن|تذكر|یادت باشد که|یادت باشه که|یادت باشد|یادت باشه"
+    "|به خاطر بسپار که|به خاطر بسپار",
+    "set_rule": "from now on|always|never|من الآن فصاعدا|من الآن|دائما|از این به بعد|همیشه",
+    "forget": "forget that|forget about|forget|انس أن|انس|انسى|فراموش کن که|فراموش کن",
+}
+PLEASE = "please|من فضلك|رجاء|لطفا"
+SAYS = {
+    "noted": {"en": "Noted.", "ar": "حسنًا، سجّلت ذلك.", "fa": "باشد، یادداشت کردم."},
+    "forgot": {"en": "Forgotten.", "ar": "نسيت ذلك.", "fa": "فراموش کردم."},
+    "told": {"en": "You told me:", "ar": "قلتَ لي:", "fa": "به من گفته‌اید:"},
+    "unknown": {"en": "I don't know.", "ar": "لا أعرف.", "fa": "نمی‌دانم."},
+    "offline": {
+        "en": "(I am offline, so I can only quote. Set OPENAI_API_KEY or HAFIZ_MODEL in .env "
+        "to connect a model.)",
+        "ar": "(أعمل دون نموذج (offline) وأكتفي بالاقتباس. لتوصيل نموذج اضبط OPENAI_API_KEY "
+        "أو HAFIZ_MODEL في ملف ‎.env)",
+        "fa": "(بدون مدل (offline) کار می‌کنم و فقط نقل‌قول می‌کنم. برای اتصال مدل، "
+        "OPENAI_API_KEY یا HAFIZ_MODEL را در ‎.env تنظیم کنید.)",
+    },
+}
