@@ -32,6 +32,8 @@ class Format:
         return len(self.migrations) + 1
 
     def check(self, version: int) -> None:
+        if not isinstance(version, int) or version < 1:
+            raise ValueError(f"This {self.name} is damaged: its format version is {version!r}.")
         if version > self.version:
             log.error("refused", reason="newer_data", format=self.name, version=version)
             raise NewerData(

@@ -45,7 +45,9 @@ async def ask(model: BaseChatModel, form: type[F], messages: Sequence[BaseMessag
     text = ""
     with explained(getattr(model, "model_name", model.get_name())), suppress(ModelRefusalError):
         if (model.profile or {}).get("structured_output"):
-            caller = model.with_structured_output(form.model_json_schema(), include_raw=True)
+            schema = form.model_json_schema()
+            strict = {"strict": True} if "openai" in model._llm_type else {}
+            caller = model.with_structured_output(schema, include_raw=True, **strict)
             result: Any = await caller.ainvoke(messages, config)
             raw = result["raw"]
             text = json.dumps(raw.tool_calls[0]["args"]) if raw.tool_calls else raw.text

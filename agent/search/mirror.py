@@ -65,7 +65,7 @@ class Mirror:
             for key, record in changes.items()
         ):
             async with self._lock:
-                known, stamp = self._stamps or {}, uuid.uuid4().hex
+                known, stamp = {} if self._stamps is None else self._stamps, uuid.uuid4().hex
                 # Dropping past writers' stamps is safe: to a reader it is one more change.
                 past = known.keys() - {self._writer} if len(known) > _MAX_STAMPS else set()
                 mine = stamped({"stamp": stamp}, RECORD)
