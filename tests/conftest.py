@@ -6,7 +6,7 @@ from hypothesis import settings as hypothesis
 from agent import models
 from store_config import embeddings
 from store_config.settings import settings
-from tests.support.graphs import new_store
+from tests.support.graphs import Hafiz, new_store
 from tests.support.openai_mock import OpenAIMock
 
 # Whatever the developer has configured, tests reach no real model and send no traces.
@@ -49,3 +49,8 @@ def openai(configure):
 @pytest.fixture
 def store():
     return new_store()
+
+
+@pytest.fixture
+def hafiz(store):
+    return Hafiz(store)

@@ -1,0 +1,166 @@
+"""Short-term memory: resuming, clearing, summarising and owning a thread."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, ToolMessage
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
+
+from agent.access import Refused
+from agent.conversation import count_tokens
+from agent.middleware.tool_calls import with_every_call_answered
+from agent.reducers import recent
+from tests.support.graphs import on
+from tests.support.openai_mock import Error, call, text_of
+
+
+def texts(state):
+    return [message.text for message in state["messages"]]
+
+
+async def test_a_thread_resumes_and_a_new_one_starts_empty(hafiz, openai):
+    await hafiz.say("one", "a")
+    assert texts(await hafiz.send("two", "a")) == ["one", "OK.", "two", "OK."]
+    assert texts(await hafiz.send("three", "b")) == ["three", "OK."]
+    assert len(openai.requests) == 3
+
+
+async def test_clear_empties_the_thread_and_keeps_memory(hafiz):
+    assert (await hafiz.send("Remember that I like tea", "a"))["remembered"]
+    assert await hafiz.send("/clear", "a") == {"messages": [], "remembered": [], "sources": []}
+    assert "I like tea" in await hafiz.say("What do I like?", "a")
+    assert len((await hafiz.state("a"))["messages"]) == 2
+
+
+async def test_a_client_can_clear_with_remove_message(hafiz, openai):
+    await hafiz.say("one", "a")
+    await hafiz.assistant.aupdate_state(on("a"), {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES)]})
+    assert texts(await hafiz.send("two", "a")) == ["two", "OK."]
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"), [("", "empty"), (" \n", "empty"), ("x" * 20_001, "limit is 20,000")]
+)
+async def test_a_refused_message_leaves_no_trace(hafiz, openai, message, cause):
+    await hafiz.say("one", "a")
+    with pytest.raises(Refused, match=cause):
+        await hafiz.say(message, "a")
+    assert texts(await hafiz.send("two", "a")) == ["one", "OK.", "two", "OK."]
+    assert await hafiz.texts("episodic") == ["one", "two"]
+
+
+async def test_a_malformed_message_leaves_the_thread_usable(hafiz, openai):
+    await hafiz.say("one", "a")
+    with pytest.raises(ValueError, match="role"):
+        await hafiz.say({"text": "no role"}, "a")
+    assert texts(await hafiz.send("two", "a")) == ["one", "OK.", "two", "OK."]
+
+
+async def test_a_thread_stays_with_its_first_user(hafiz, openai):
+    await hafiz.say("mine", "a", user_id="alice")
+    with pytest.raises(Refused, match="another user"):
+        await hafiz.say("intruding", "a", user_id="bob")
+    assert texts(await hafiz.send("no context", "a")) == ["mine", "OK.", "no context", "OK."]
+    assert await hafiz.texts("episodic", "alice") == ["mine", "no context"]
+
+
+async def test_a_token_outranks_the_context(hafiz):
+    await hafiz.say("mine", token_of="alice", user_id="bob")
+    assert await hafiz.texts("episodic", "alice") == ["mine"]
+    assert await hafiz.texts("episodic", "bob") == []
+
+
+def is_summary(request):
+    return "tools" not in request
+
+
+async def test_a_long_thread_is_summarised_with_calls_and_results_together(
+    hafiz, openai, configure
+):
+    configure(HAFIZ_SUMMARISE_AFTER_TOKENS=300)
+
+    def reply(request):
+        if is_summary(request):
+            return "ملخص"
+        searching = request["messages"][-1]["role"] == "user"
+        return [call("search_memory", query="شاي")] * searching or "حسنًا"
+
+    openai.reply = reply
+    for number in range(8):
+        state = await hafiz.send(f"رسالة رقم {number} " * (3 + number), "a")
+    summaries = [text_of(request) for request in openai.requests if is_summary(request)]
+    assert "رسالة رقم 0" in summaries[0]
+    assert not any("\\u" in summary for summary in summaries)
+    assert "ملخص" in state["messages"][0].text
+    assert len(state["messages"]) < 16
+
+
+@pytest.mark.parametrize("summary", [Error(500), "  "])
+async def test_a_failed_summary_keeps_the_history(hafiz, openai, configure, summary):
+    configure(HAFIZ_SUMMARISE_AFTER_TOKENS=40, HAFIZ_MODEL_RETRIES=0)
+    openai.reply = lambda request: summary if is_summary(request) else "OK."
+    sent = [f"message number {n} " * 5 for n in range(4)]
+    for text in sent:
+        state = await hafiz.send(text, "a")
+    assert any(map(is_summary, openai.requests))
+    assert texts(state)[::2] == sent
+
+
+async def test_the_offline_model_keeps_a_long_thread_bounded(hafiz, configure):
+    configure(HAFIZ_SUMMARISE_AFTER_TOKENS=200)
+    for number in range(20):
+        state = await hafiz.send(f"This is note number {number} of many.", "a")
+    assert count_tokens(state["messages"]) < 300
+
+
+def test_arabic_script_counts_about_two_letters_a_token():
+    assert count_tokens([HumanMessage("س" * 1000)]) == pytest.approx(500, abs=10)
+    assert count_tokens([HumanMessage("s" * 1000)]) == pytest.approx(250, abs=10)
+
+
+async def test_a_turn_after_an_unanswered_tool_call_is_accepted_by_openai(hafiz, openai):
+    await hafiz.say("one", "a")
+    dangling = AIMessage("", tool_calls=[{"name": "search_memory", "args": {}, "id": "lost"}])
+    await hafiz.assistant.aupdate_state(on("a"), {"messages": [dangling]}, as_node="model")
+    state = await hafiz.send("two", "a")
+    assert [m.type for m in state["messages"]] == ["human", "ai", "ai", "tool", "human", "ai"]
+
+
+ids = st.sampled_from("abc")
+any_message = st.one_of(
+    st.just(HumanMessage("hello")),
+    st.sets(ids).map(
+        lambda found: AIMessage("", tool_calls=[{"name": "t", "args": {}, "id": i} for i in found])
+    ),
+    ids.map(lambda i: ToolMessage("done", tool_call_id=i)),
+)
+
+
+@given(st.lists(any_message))
+def test_repair_pairs_every_call_and_drops_no_speech(messages):
+    repaired, waiting = with_every_call_answered(messages), set()
+    for message in [*repaired, HumanMessage("end")]:
+        if message.type == "tool":
+            waiting.remove(message.tool_call_id)
+        else:
+            assert not waiting
+            waiting = {each["id"] for each in getattr(message, "tool_calls", [])}
+    assert [m for m in repaired if m.type != "tool"] == [m for m in messages if m.type != "tool"]
+    assert with_every_call_answered(repaired) == repaired
+
+
+items = st.lists(st.sampled_from("abcdefg"))
+
+
+@given(items, items, st.integers(1, 8))
+def test_recent_keeps_the_latest_distinct_items_in_order(left, right, limit):
+    seen = left + right
+    by_last_use = sorted(set(seen), key=lambda item: -seen[::-1].index(item))
+    assert recent(limit)(left, right) == by_last_use[-limit:]
+
+
+@given(items, items, items, st.integers(1, 8))
+def test_recent_does_not_depend_on_batching_or_replay(first, second, third, limit):
+    merge = recent(limit)
+    merged = merge(merge(first, second), third)
+    assert merged == merge(first, second + third) == merge(merged, third)

@@ -1,0 +1,137 @@
+"""Import, export, forget and erase."""
+
+import json
+
+import pytest
+
+from agent.access import Refused
+from hafiz.client import Failure
+from hafiz.memory_file import read_items
+from tests.support.graphs import attach, memory, on
+from tests.support.openai_mock import call, text_of
+
+
+async def test_import_is_verbatim_in_order_and_repeatable(hafiz):
+    texts = ["Yes.", "  كتاب\n", "Yes.", *(f"Line {n}" for n in range(130))]
+    items = [{"text": text, "at": "2024-01-01T09:00:00+03:30"} for text in texts]
+    assert await hafiz.memory("import", items=items) == {"imported": 133, "unchanged": 0}
+    assert await hafiz.memory("import", items=items) == {"imported": 0, "unchanged": 133}
+    assert [{"text": m["text"], "at": m["at"]} for m in await hafiz.memory("list")] == items
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        ({"text": "x", "at": "01/02/2024"}, "Item 2, at"),
+        ({"text": " "}, "Item 2, text"),
+        ("just text", "Item 2"),
+        ({"kind": "semantic", "version": 1, "text": "x"}, "Item 2, id"),
+        ({"kind": "semantic", "version": "one"}, "version"),
+        ({"kind": "semantic", "version": 99}, "version 99"),
+    ],
+)
+async def test_one_bad_item_imports_nothing(hafiz, bad, cause):
+    with pytest.raises(ValueError, match=cause):
+        await hafiz.memory("import", items=[{"text": "fine"}, bad])
+    assert await hafiz.memory("list") == []
+
+
+async def test_export_then_import_restores_everything(hafiz):
+    await hafiz.say("Remember that I live in Tehran")
+    await hafiz.say("From now on be brief")
+    [fact] = await hafiz.memory("list", kind="semantic")
+    await hafiz.memory("edit", revision=fact["revision"], text="I live in Shiraz")
+    await hafiz.memory("import", items=[{"text": f"Note {n}", "ref": n} for n in range(120)])
+    exported = json.loads(json.dumps(await hafiz.memory("export")))
+    assert len(exported) == 125
+    await hafiz.memory("import", "moved", items=exported)
+    for action in ("export", "list", "history"):
+        assert await hafiz.memory(action, "moved") == await hafiz.memory(action)
+
+
+async def test_forgetting_a_fact_takes_its_history_episodes_and_echoes(hafiz, openai):
+    both = "I like chess and I live in Tehran"
+    saves = [
+        call("remember", text=text, quote=both) for text in ("I like chess", "I live in Tehran")
+    ]
+    openai.script(saves, "OK.", "OK.", "Your home is Tehran.")
+    for text in (
+        both,
+        "As you know, I'm living in Tehran.",
+        "Where is my home?",
+        "I live for music",
+    ):
+        await hafiz.say(text, "a")
+    [fact] = [m for m in await hafiz.memory("list") if m["text"] == "I live in Tehran"]
+    await hafiz.memory("forget", id=fact["id"])
+
+    assert "Tehran" not in await hafiz.everything_stored()
+    assert await hafiz.texts("semantic") == ["I like chess"]
+    assert await hafiz.texts("episodic") == ["Where is my home?", "I live for music"]
+    # The thread still shows the old message, but it can no longer be learned from.
+    openai.script(call("remember", text="I live in Tehran", quote="I live in Tehran"))
+    await hafiz.say("Hello", "a")
+    assert "asked to forget" in text_of(openai.requests[-1], "tool")
+
+
+async def test_what_was_forgotten_can_be_told_again(hafiz):
+    for text in ("Remember that I like tea", "Forget that I like tea", "Remember that I like tea"):
+        await hafiz.say(text, "a")
+    assert await hafiz.texts("semantic") == ["I like tea"]
+
+
+async def test_erase_takes_one_user_whole(hafiz):
+    for user in ("al", "alice"):
+        await hafiz.say(f"Remember that my code is {user}-marker", user_id=user)
+    assert await hafiz.memory("erase", "al") == {"erased": {"memories": 2, "threads": 0}}
+    assert await hafiz.store.asearch(("users", "al")) == []
+    assert await hafiz.memory("search", "al", query="code") == []
+    assert await hafiz.texts("semantic", "alice") == ["my code is alice-marker"]
+
+
+@pytest.mark.parametrize(
+    ("action", "arguments", "cause"),
+    [
+        ("erase", {}, "Nothing is stored"),
+        ("forget", {"id": "nonesuch"}, "No memory"),
+        ("history", {"id": "nonesuch"}, "No fact or rule"),
+        ("search", {}, "needs `query`"),
+        ("dance", {}, "action"),
+    ],
+)
+async def test_a_request_that_names_nothing_is_an_error(hafiz, action, arguments, cause):
+    with pytest.raises(ValueError, match=cause):
+        await hafiz.memory(action, **arguments)
+
+
+async def test_arguments_do_not_carry_over_on_a_thread(store):
+    graph = attach(memory, store)
+    await graph.ainvoke({"action": "search", "query": "tea"}, on("a"))
+    with pytest.raises(Refused, match="needs `query`"):
+        await graph.ainvoke({"action": "search"}, on("a"))
+
+
+async def test_only_an_admin_reembeds_everyone(store):
+    request = {"action": "reembed", "everyone": True}
+    with pytest.raises(Refused, match="admin"):
+        await attach(memory, store).ainvoke(request, on("a", token_of="alice"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"text": "چای"}\n{"text": "b"}',
+        '\ufeff{"Text": "چای"}\r\n\r\n{"TEXT": "b"}\r\n\r\n',
+        '[{"text": "چای"},\n {"text": "b"}]',
+        '{"memories": [{"text": "چای"}, {"text": "b"}]}',
+    ],
+)
+def test_memory_files_as_people_save_them(tmp_path, content):
+    (tmp_path / "m").write_bytes(content.encode())
+    assert read_items(tmp_path / "m") == [{"text": "چای"}, {"text": "b"}]
+
+
+def test_a_broken_memory_file_names_its_line(tmp_path):
+    (tmp_path / "m").write_text('{"text": "a"}\n{"text": }')
+    with pytest.raises(Failure, match="line 2"):
+        read_items(tmp_path / "m")

@@ -1,0 +1,123 @@
+"""Reflection, and the rules that it proposes."""
+
+import asyncio
+import json
+
+import pytest
+from structlog.testing import capture_logs
+
+from agent.access import Refused
+from tests.support.openai_mock import call, text_of
+
+
+async def turn(hafiz, text, thread="a", **context):
+    """Say something, and return the id of its episode."""
+    await hafiz.say(text, thread, **context)
+    return (await hafiz.memory("list", context.get("user_id"), kind="episodic"))[-1]["id"]
+
+
+async def remembered(hafiz, openai, text, **arguments):
+    openai.script(call("remember", text=text, quote=text, **arguments))
+    await hafiz.say(text)
+    return (await hafiz.memory("list", kind="semantic"))[-1]["revision"]
+
+
+def found(turn, text, **fields):
+    return {"turn": turn, "quote": text, "text": text, **fields}
+
+
+async def test_one_call_writes_facts_and_lessons_and_a_repeat_costs_nothing(hafiz, openai):
+    first = await turn(hafiz, "I am vegan. Any lunch ideas?")
+    facts = [found(first, "I am vegan"), found(first, "I am rich"), found("nonesuch", "I am vegan")]
+    lessons = [{"turn": first, "text": "Suggest no cheese."}]
+    openai.script(json.dumps({"facts": facts, "lessons": lessons}))
+    assert [each["kind"] for each in await hafiz.reflect("a")] == ["semantic", "episodic"]
+    assert await hafiz.reflect("a") == []
+    assert len(openai.requests) == 2
+    assert await hafiz.texts("semantic") == ["I am vegan"]
+    await hafiz.say("Ideas for lunch?")
+    assert 'lesson: "Suggest no cheese."' in text_of(openai.requests[-1])
+
+
+async def test_duplicates_merge_into_the_newest(hafiz, openai):
+    ids = [await remembered(hafiz, openai, text) for text in ("I love tea", "Tea is my favourite")]
+    await turn(hafiz, "Hello")
+    openai.script(json.dumps({"duplicates": [ids]}))
+    await hafiz.reflect("a")
+    assert await hafiz.texts("semantic") == ["Tea is my favourite"]
+    await hafiz.memory("forget", id=ids[1])
+    assert await hafiz.texts("semantic") == []
+
+
+@pytest.mark.parametrize("replaces", [None, 0, 1])
+async def test_a_late_reflection_never_undoes_a_newer_correction(hafiz, openai, replaces):
+    old = await turn(hafiz, "I live in Tehran")
+    tehran = await remembered(hafiz, openai, "I live in Tehran")
+    ids = [tehran, await remembered(hafiz, openai, "I live in Shiraz", replaces=tehran)]
+    fact = found(old, "I live in Tehran", replaces=None if replaces is None else ids[replaces])
+    openai.script(json.dumps({"facts": [fact]}))
+    assert await hafiz.reflect("a") == []
+    assert await hafiz.texts("semantic") == ["I live in Shiraz"]
+
+
+async def test_what_is_forgotten_during_the_call_does_not_come_back(hafiz, openai):
+    episode, loop = await turn(hafiz, "I have asthma"), asyncio.get_running_loop()
+
+    def forget_then_answer(request):
+        asyncio.run_coroutine_threadsafe(hafiz.memory("forget", id=episode), loop).result()
+        finding = found(episode, "I have asthma")
+        return json.dumps({"facts": [finding], "lessons": [finding], "rules": [finding]})
+
+    openai.script(forget_then_answer)
+    assert await hafiz.reflect("a") == []
+    assert "asthma" not in await hafiz.everything_stored()
+
+
+@pytest.mark.parametrize("output", ["Lovely chat!", '{"facts": [{"text": "I am vegan"}]}'])
+async def test_invalid_output_changes_nothing_and_is_logged(hafiz, openai, output):
+    await turn(hafiz, "I am vegan")
+    before = await hafiz.everything_stored()
+    openai.script(output)
+    with capture_logs() as logs:
+        assert await hafiz.reflect("a") == []
+    assert [entry["event"] for entry in logs] == ["invalid_model_output"]
+    assert await hafiz.everything_stored() == before
+
+
+async def test_it_cannot_be_aimed_at_another_user(hafiz, openai):
+    await turn(hafiz, "I am vegan", user_id="alice")
+    assert await hafiz.reflect("a", token_of="mallory", user_id="alice") == []
+    assert len(openai.requests) == 1
+
+
+async def rules_given(hafiz, openai):
+    await hafiz.say("Hello")
+    return text_of(openai.requests[-1], "system").partition("## Recalled")[0]
+
+
+@pytest.mark.parametrize("action", ["approve", "reject"])
+async def test_an_inferred_rule_waits_for_approval_and_is_proposed_once(hafiz, openai, action):
+    async def propose():
+        rule = {"turn": await turn(hafiz, "Too long!"), "quote": "Too long", "text": "Be terse."}
+        openai.script(json.dumps({"rules": [rule]}))
+        return await hafiz.reflect("a")
+
+    [proposed] = await propose()
+    assert "Be terse." not in await rules_given(hafiz, openai)
+    await hafiz.memory(action, id=proposed["id"])
+    assert await propose() == []
+    assert ("Be terse." in await rules_given(hafiz, openai)) is (action == "approve")
+    with pytest.raises(Refused, match="waiting"):
+        await hafiz.memory(action, id=proposed["id"])
+
+
+async def test_a_stated_rule_applies_at_once_and_can_be_rolled_back(hafiz, openai):
+    openai.script(call("set_rule", text="Answer in Persian", quote="answer in Persian"))
+    await hafiz.say("Always answer in Persian")
+    assert "] Answer in Persian" in text_of(openai.requests[1], "system")
+    [first] = await hafiz.memory("list", kind="procedural")
+    await hafiz.memory("edit", revision=first["revision"], text="Answer in Arabic")
+    assert "Persian" not in await rules_given(hafiz, openai)
+    await hafiz.memory("rollback", revision=first["revision"])
+    assert "Answer in Persian" in await rules_given(hafiz, openai)
+    assert len(await hafiz.memory("history", id=first["id"])) == 3
