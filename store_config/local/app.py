@@ -20,9 +20,10 @@ from store_config.local import expiry, files, recovery, rows, runtime
 from store_config.local.saver import Saver
 from store_config.local.store import Store
 
+_ACTIVE = ("pending", "running")
 _log = structlog.get_logger(__name__)
 _erasures: set[object] = set()
-_scrubbing = asyncio.Lock()
+_committing = asyncio.Lock()
 
 
 @asynccontextmanager
@@ -33,10 +34,11 @@ async def _lifespan(app: Starlette) -> AsyncIterator[None]:
     await saver.restore()
     recovery.requeue()
     _log.info("rows_restored", threads=len(rows.table("threads")), runs=len(rows.table("runs")))
+    sweep = min(_interval(server_config.THREAD_TTL), _interval(store.ttl_config))
     chores = [
         _every(1, commit),  # Background runs and crons end with nobody waiting for an answer.
-        _every(_interval(server_config.THREAD_TTL), partial(expiry.expire_threads, saver, store)),
-        _every(_interval(store.ttl_config), store.sweep_ttl),
+        _every(sweep, partial(expiry.expire_threads, saver, store)),
+        _every(sweep, store.sweep_ttl),
     ]
     tasks = [asyncio.create_task(chore) for chore in chores]
     yield
@@ -59,25 +61,25 @@ async def _every(seconds: float, chore: Callable[[], Awaitable[object]]) -> None
 
 
 async def _commit(saver: Saver, store: Store) -> None:
-    """Save the rows and, if an erasure has just ended, scrub the files of what it deleted."""
-    async with _scrubbing:
-        active = {run["run_id"] for run in rows.table("runs") if _is_erasing(run)}
-        _erasures.update(active)
+    """Save the rows. When an erasure ends, and again when its own thread goes, scrub the files."""
+    async with _committing:
+        erasures = {(r["run_id"], r["status"] in _ACTIVE) for r in rows.table("runs") if _erases(r)}
         await saver.save()
-        if ended := _erasures - active:
+        if _erasures - erasures:
             for owner in (saver, store):
                 async with owner.lock:
                     await files.scrub(owner.conn)
             with suppress(FileNotFoundError):  # An error message may have quoted the user.
                 await asyncio.to_thread(os.truncate, files.path(files.LOG), 0)
-            _erasures.difference_update(ended)
             _log.info("files_scrubbed")
+        _erasures.clear()
+        _erasures.update(erasures)
 
 
-def _is_erasing(run: rows.Row) -> bool:
+def _erases(run: rows.Row) -> bool:
     request = run["kwargs"]["input"]
-    is_erase = isinstance(request, dict) and request.get("action") == "erase"
-    return is_erase and run["status"] in ("pending", "running")
+    graph = run["kwargs"]["config"]["configurable"]["graph_id"]
+    return graph == "memory" and isinstance(request, dict) and request.get("action") == "erase"
 
 
 def _commit_before_answering(app: ASGIApp) -> ASGIApp:

@@ -1,0 +1,98 @@
+"""What the server tests share: a model that can be held up, and a few verbs."""
+
+import asyncio
+import json
+import threading
+import time
+from collections import defaultdict
+
+import jwt
+
+from tests.support.openai_mock import call, text_of
+
+SECRET = "a-secret-of-at-least-thirty-two-bytes"
+LIGHT = {"HAFIZ_RERANKER": "off"}
+HANDBOOK = {"source": "leave.md", "text": "Every employee gets 26 days of annual leave."}
+QUESTION = "How many days of annual leave does every employee get?"
+APPROVE = {"resume": {"decisions": [{"type": "approve"}]}}
+
+
+class Model:
+    """Replies for the mock. It echoes, unless the message starts with one of these words:
+
+    `hold NAME` waits for `release(NAME)`, and `tool NAME JSON` calls a tool.
+    """
+
+    def __init__(self):
+        self._reached = defaultdict(threading.Event)
+        self._released = defaultdict(threading.Event)
+
+    def __call__(self, request):
+        last = request["messages"][-1]
+        said = text_of({"messages": [last]})
+        if last["role"] == "tool":
+            return f"The tool said: {said}"
+        if said.startswith("hold "):
+            self._reached[said].set()
+            self._released[said].wait(120)
+        if said.startswith("tool "):
+            return call(*said.split(" ", 2)[1:])
+        return f"Re: {said}"
+
+    async def reached(self, said):
+        assert await asyncio.to_thread(self._reached[said].wait, 120)
+
+    def release(self, said):
+        self._released[said].set()
+
+
+def tool(name, **arguments):
+    """The message that makes `Model` call a tool."""
+    return f"tool {name} {json.dumps(arguments, ensure_ascii=False)}"
+
+
+def token(user, scope=""):
+    return jwt.encode({"sub": user, "scope": scope, "exp": time.time() + 3600}, SECRET)
+
+
+def message(text):
+    return {"messages": [{"role": "user", "content": text}]}
+
+
+async def new_thread(client, **options):
+    return (await client.threads.create(**options))["thread_id"]
+
+
+async def say(client, thread, text, **options):
+    """One turn. Returns the reply."""
+    state = await client.runs.wait(thread, "assistant", input=message(text), **options)
+    return state["messages"][-1]["content"]
+
+
+async def start(client, thread, text, **options):
+    """Queue one turn. Returns the run's id."""
+    run = await client.runs.create(thread, "assistant", input=message(text), **options)
+    return run["run_id"]
+
+
+async def transcript(client, thread):
+    values = (await client.threads.get_state(thread))["values"]
+    return [each["content"] for each in values.get("messages", [])]
+
+
+def echoed(*texts):
+    """The transcript of these turns."""
+    return [line for text in texts for line in (text, f"Re: {text}")]
+
+
+async def memory(client, user, action, **arguments):
+    input = {"action": action, **arguments}
+    return await client.runs.wait(None, "memory", input=input, context={"user_id": user})
+
+
+async def until(condition):
+    """Poll an async function until it returns something true."""
+    async with asyncio.timeout(120):
+        while not (result := await condition()):  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
+    return result

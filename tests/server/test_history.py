@@ -1,0 +1,120 @@
+"""History, forks, copies, rollback and expiry on SQLite, where `messages` is stored as changes."""
+
+import asyncio
+import json
+
+import pytest
+from langgraph_sdk.errors import NotFoundError
+
+from tests.server.support import echoed, new_thread, say, start, transcript, until
+
+SOON = 0.03  # minutes
+SERVER_ENV = {"LANGGRAPH_THREAD_TTL": json.dumps({"sweep_interval_minutes": 0.005})}
+
+
+async def conversation(client, *texts, **options):
+    thread = await new_thread(client)
+    for text in texts:
+        await say(client, thread, text, **options)
+    return thread
+
+
+async def turn_ends(client, thread):
+    history = await client.threads.get_history(thread, limit=200)
+    return [
+        state
+        for state in reversed(history)
+        if state["values"].get("messages") and not state["next"]
+    ]
+
+
+@pytest.mark.parametrize("durability", ["sync", "async", "exit"])
+async def test_a_fork_sees_only_its_own_past(client, durability):
+    thread = await conversation(client, "one", "two", durability=durability)
+    first, second = await turn_ends(client, thread)
+    assert [len(state["values"]["messages"]) for state in (first, second)] == [2, 4]
+
+    await say(client, thread, "other", checkpoint=first["checkpoint"], durability=durability)
+
+    assert await transcript(client, thread) == echoed("one", "other")
+    original = await client.threads.get_state(thread, second["checkpoint"])
+    assert [each["content"] for each in original["values"]["messages"]] == echoed("one", "two")
+
+
+async def test_a_copy_has_the_history_and_outlives_its_source(client):
+    source = await conversation(client, "one", "two")
+    copy = (await client.threads.copy(source))["thread_id"]
+    await client.threads.delete(source)
+    await say(client, copy, "three")
+    assert await transcript(client, copy) == echoed("one", "two", "three")
+    assert len(await turn_ends(client, copy)) == 3
+
+
+async def test_a_rolled_back_turn_leaves_no_trace(client, model):
+    thread = await conversation(client, "one")
+    await start(client, thread, "hold rollback")
+    await model.reached("hold rollback")
+    await say(client, thread, "two", multitask_strategy="rollback")
+    assert await transcript(client, thread) == echoed("one", "two")
+    assert "rollback" not in str([s["values"] for s in await turn_ends(client, thread)])
+
+
+async def test_deleting_a_run_keeps_what_later_turns_are_built_on(client):
+    thread = await conversation(client, "one", "two", "three")
+    last, middle, _ = [run["run_id"] for run in await client.runs.list(thread)]
+    await client.runs.delete(thread, middle)
+    assert await transcript(client, thread) == echoed("one", "two", "three")
+
+    with pytest.raises(NotFoundError):
+        await client.runs.delete(await new_thread(client), last)
+    assert await transcript(client, thread) == echoed("one", "two", "three")
+
+    await client.runs.delete(thread, last)
+    assert await transcript(client, thread) == echoed("one", "two")
+
+
+async def test_simultaneous_deletions_remove_the_right_threads(client):
+    threads = [await new_thread(client) for _ in range(40)]
+    await asyncio.gather(*map(client.threads.delete, threads[::2]))
+    left = await client.threads.search(ids=threads, limit=40)
+    assert {thread["thread_id"] for thread in left} == set(threads[1::2])
+
+
+async def test_a_thread_deleted_during_a_run_leaves_nothing_to_claim(client, model):
+    thread = await conversation(client, "private")
+    await start(client, thread, "hold deletion")
+    await model.reached("hold deletion")
+    await client.threads.delete(thread)
+    model.release("hold deletion")
+    await conversation(client, "meanwhile", "the held run ends")
+
+    await new_thread(client, thread_id=thread, graph_id="assistant")
+    assert await client.threads.get_history(thread) == []
+
+
+async def test_keep_latest_drops_the_history_and_keeps_the_conversation(client):
+    thread, untouched = await conversation(client, "one", "two"), await conversation(client, "one")
+    await client.threads.update(thread, metadata={}, ttl={"ttl": SOON, "strategy": "keep_latest"})
+
+    async def pruned():
+        return len(await client.threads.get_history(thread)) == 1
+
+    await until(pruned)
+    assert await transcript(client, thread) == echoed("one", "two")
+    await say(client, thread, "three")
+    await until(pruned)
+    assert await transcript(client, thread) == echoed("one", "two", "three")
+    assert len(await client.threads.get_history(untouched)) > 1
+
+
+async def test_expired_threads_and_items_are_deleted(client):
+    thread = await new_thread(client, ttl={"ttl": SOON, "strategy": "delete"})
+    await client.store.put_item(["notes"], "brief", {"n": 1}, ttl=SOON)
+    await client.store.put_item(["notes"], "lasting", {"n": 2})
+
+    async def expired():
+        items = (await client.store.search_items(["notes"], refresh_ttl=False))["items"]
+        keys = [item["key"] for item in items]
+        return keys == ["lasting"] and not await client.threads.search(ids=[thread])
+
+    await until(expired)

@@ -1,0 +1,22 @@
+"""Checkpoint storage grows in step with the conversation."""
+
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.store.memory import InMemoryStore
+
+from agent.context import Context
+from agent.graph import graph
+from tests.server.support import LIGHT, message
+from tests.support.graphs import attach, on
+
+
+async def test_500_turns_take_at_most_12_times_the_bytes_of_50(configure):
+    configure(**LIGHT)
+    size = {}
+    async with AsyncSqliteSaver.from_conn_string(":memory:") as saver:
+        assistant = attach(graph, InMemoryStore(), saver)
+        for turn in range(1, 501):
+            text = f"Turn {turn}. " + "A sentence of about the usual length for a chat. " * 4
+            await assistant.ainvoke(message(text), on("long"), context=Context(learn=False))
+            [(size[turn],)] = await saver.conn.execute_fetchall("PRAGMA page_count")
+    print(f"{size[50] * 4096:,} and {size[500] * 4096:,} bytes")
+    assert size[500] <= 12 * size[50]
