@@ -2,10 +2,11 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Any, cast
+from itertools import count
 
 from langgraph.runtime import Runtime
 from langgraph_sdk.errors import NotFoundError
+from langgraph_sdk.schema import Thread
 
 from agent.access import caller, on_server, refuse, thread_of
 from agent.context import Context
@@ -48,23 +49,28 @@ async def _erase_from_server(user: str, runtime: Runtime[Context]) -> set[str]:
         for cron in crons:
             await client.crons.delete(cron["cron_id"])
 
-    deleted: set[str] = set()
     # Without authentication nothing makes a client label its threads, but their state names them.
-    for where in ("metadata",) if caller(runtime) else ("metadata", "values"):
-        query: dict[str, Any] = {where: mine}
-        while (
-            found := {
-                thread["thread_id"]
-                for thread in await client.threads.search(**query, limit=_PAGE)
-                if (cast(Any, thread).get(where) or {}).get(OWNER) == user
-            }
-            - deleted
-            - {thread_of(runtime)}
-        ):
-            for thread in found:
-                await _delete(thread)
-            deleted |= found
-    return deleted
+    threads: set[str] = set()
+    for offset in count(0, _PAGE):
+        page = await client.threads.search(
+            metadata=mine if caller(runtime) else None,
+            limit=_PAGE,
+            offset=offset,
+            sort_by="created_at",
+        )
+        threads |= {thread["thread_id"] for thread in page if _owner(thread) == user}
+        if len(page) < _PAGE:
+            break
+    threads -= {thread_of(runtime)}
+    for thread in threads:
+        await _delete(thread)
+    return threads
+
+
+def _owner(thread: Thread) -> object:
+    values = thread.get("values")
+    stated = values.get(OWNER) if isinstance(values, dict) else None
+    return (thread["metadata"] or {}).get(OWNER, stated)
 
 
 async def _delete(thread: str) -> None:
