@@ -52,13 +52,14 @@ async def evaluate_documents(
     finally:
         await bench.clean_up(
             server.run("ingest", {"keep": []}, collection=collection),
-            f"The collection {collection} is still on the server.",
+            f"The collection {collection} may be left on the server.",
         )
     return compare_modes(results, plan.seed)
 
 
 async def _ingest(server: Connection, bench: Bench, plan: Plan, collection: str) -> Json:
-    bar = bench.progress.add_task(f"ingesting into {collection}", total=None)
+    bench.say(f"Using the temporary collection {collection}.")
+    bar = bench.progress.add_task("ingesting", total=None)
     report = await ingest(
         server,
         [plan.corpus],

@@ -55,7 +55,7 @@ async def _throwaway_user(url: str, bench: Bench) -> AsyncIterator[Connection]:
             yield user
         finally:
             erase = user.run("memory", {"action": "erase"})
-            await bench.clean_up(erase, f"The user {name} is still on the server.")
+            await bench.clean_up(erase, f"The user {name} may be left on the server.")
 
 
 async def _import(user: Connection, bench: Bench, conversation: Conversation) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hafiz.evaluation.tables import document_tables, memory_tables
+from store_config.text import language
 
 _MOST_FAILURES = 200  # For each mode; the JSON has them all
 
@@ -31,4 +32,10 @@ def _render(page: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    pages.filters["direction"] = _direction
     return pages.get_template(f"{page}.html").render(most_failures=_MOST_FAILURES, **values)
+
+
+def _direction(text: str) -> str:
+    """A browser goes by the first letter, which is wrong for Persian that opens with "VPN"."""
+    return "auto" if language(text) == "en" else "rtl"

@@ -9,7 +9,7 @@ from hafiz.evaluation.statistics import compare
 from hafiz.evaluation.summary import compare_modes, summarise
 
 ANSWERABLE = Question("a", "How long?", ("26 days",), "leave.md")
-UNANSWERABLE = Question("u", "Who?")
+UNANSWERABLE = Question("u", "VPN چیست؟")
 GOOD = {"source": "leave.md", "text": "You get 26 days."}
 BAD = {"source": "other.md", "text": "You get 26 days."}
 SETUP = {"documents": 2, "left_out": [], "skipped": [], "fitted_on": 0}
@@ -112,12 +112,13 @@ def test_the_fitted_threshold_lies_in_the_best_gap():
 
 
 def test_the_report_keeps_users_text_as_text_and_needs_no_other_file():
-    markup = '<img src="x">سلام'
+    markup = '<img src="x">'
     question = Question(markup, markup, (markup,), markup, (markup,))
     wrong = reply(answer=markup, error=markup, passages=[{"source": markup, "text": markup}] * 3)
     result = summarise([question, UNANSWERABLE], [wrong, wrong], threshold=None, setup=SETUP)
     page = document_report(markup, compare_modes({"linear": result, "agentic": result}, 0))
-    assert '<dd dir="auto">&lt;img src=&#34;x&#34;&gt;سلام</dd>' in page
+    assert '<dd dir="auto">&lt;img src=&#34;x&#34;&gt;</dd>' in page
+    assert '<dd dir="rtl">VPN چیست؟</dd>' in page
     assert not any(tag in page for tag in ("<img", "<script", "<link", "href=", "url("))
     assert page.count("<svg") == 2
     assert "agentic against linear" in page
