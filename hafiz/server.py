@@ -24,6 +24,7 @@ from store_config.settings import settings
 
 _PACKAGE = Path(__file__).resolve().parent
 _JOBS = 10
+_TRACING = [f"LANG{name}_TRACING{v}" for name in ("SMITH", "CHAIN") for v in ("", "_V2")]
 _DEFAULTS = {
     "LOG_LEVEL": "WARNING",
     "LANGGRAPH_CLI_NO_ANALYTICS": "1",
@@ -68,7 +69,7 @@ def serve(port: int, data_dir: Path | None = None) -> None:
         shutil.rmtree(scratch / ".langgraph_api", ignore_errors=True)
         scratch.mkdir(exist_ok=True)
         (scratch / "langgraph.json").write_text(json.dumps(durable_config(), indent=2))
-        os.environ.update(_DEFAULTS | dict(os.environ), HAFIZ_DATA_DIR=str(folder))
+        os.environ.update(_environment(), HAFIZ_DATA_DIR=str(folder))
         os.chdir(scratch)
         url = f"http://127.0.0.1:{port}"
         print(f"API     {url}\nStudio  https://smith.langchain.com/studio/?baseUrl={url}")
@@ -107,6 +108,15 @@ def running(port: int, data_dir: Path | None = None) -> Iterator[str]:
             process.wait(15)
         except subprocess.TimeoutExpired:
             process.kill()  # Safe: whatever finished is already on disk.
+
+
+def _environment() -> dict[str, str]:
+    """The defaults, for whatever the user has left unset or empty."""
+    defaults = dict(_DEFAULTS)
+    # The platform would take a LangSmith key alone as consent to send it every conversation.
+    if not any(os.environ.get(name) for name in _TRACING):
+        defaults |= dict.fromkeys(_TRACING, "false")
+    return {name: value for name, value in defaults.items() if not os.environ.get(name)}
 
 
 def _folder(data_dir: Path | None) -> Path:

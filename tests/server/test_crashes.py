@@ -3,10 +3,6 @@
 import asyncio
 import itertools
 import shutil
-from contextlib import suppress
-
-import httpx
-import pytest
 
 from tests.server.support import (
     APPROVE,
@@ -26,11 +22,6 @@ SERVER_ENV = {"HAFIZ_REQUIRE_REVIEW": "all"}
 OFFLINE = {"model": "offline"}
 
 
-async def crash(server):
-    server.kill()
-    await asyncio.to_thread(server.start)
-
-
 async def settled(client):
     async def idle():
         busy = await client.threads.search(status="busy", metadata={"graph_id": "assistant"})
@@ -45,17 +36,20 @@ async def test_every_finished_turn_and_its_memory_survive_a_kill_under_load(serv
     async def talk(user, durability):
         thread = await new_thread(client, metadata={"owner": user})
         finished[user, thread] = said = []
-        with suppress(httpx.TransportError):
-            for n in itertools.count():
-                text = f"Note {n} from {user}"
-                await say(client, thread, text, durability=durability, context={"user_id": user})
-                said.append(text)
-                if sum(map(len, finished.values())) >= 20 and all(finished.values()):
-                    server.kill()  # At once, while the others are in the middle of a turn.
+        for n in itertools.count():
+            text = f"Note {n} from {user}"
+            await say(client, thread, text, durability=durability, context={"user_id": user})
+            said.append(text)
+            if sum(map(len, finished.values())) >= 20 and all(finished.values()):
+                return server.kill()  # At once, while the others are in the middle of a turn.
 
     modes = [None, "sync", "async", "exit"] * 2
-    await asyncio.gather(*(talk(f"user-{n}", mode) for n, mode in enumerate(modes)))
-    await crash(server)
+    talks = [asyncio.create_task(talk(f"user-{n}", mode)) for n, mode in enumerate(modes)]
+    done, others = await asyncio.wait(talks, return_when=asyncio.FIRST_COMPLETED)
+    for task in others:
+        task.cancel()
+    await asyncio.gather(*done)
+    server.start()
     await settled(client)
 
     for (user, thread), said in finished.items():
@@ -88,7 +82,7 @@ async def test_all_that_the_server_confirmed_survives_a_kill(server, client, mod
 
     server.kill()
     model.release("hold crash")
-    await crash(server)
+    server.start()
 
     assert [await client.threads.get(thread) for thread in (review, empty, patched)] == rows
     assert rows[0]["status"] == "interrupted"
