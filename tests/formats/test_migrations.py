@@ -1,0 +1,88 @@
+"""The recipe in docs/migrations.md, and refusing data from a newer release."""
+
+from typing import Annotated, NotRequired
+
+import pytest
+from langchain.agents.middleware.types import PrivateStateAttr
+from langchain.tools import ToolRuntime, tool
+from langgraph.types import Command, interrupt
+from structlog.testing import capture_logs
+
+from agent.context import Context
+from agent.memory.shelf import MEMORY
+from agent.migrations import ASSISTANT_STATE, NewerData
+from agent.state import State
+from tests.support.docs import assistant_with, run_page
+from tests.support.graphs import new_saver, on
+from tests.support.openai_mock import call, text_of
+
+RECIPE = run_page(
+    "migrations.md", Annotated=Annotated, NotRequired=NotRequired, PrivateStateAttr=PrivateStateAttr
+)
+
+
+class OldState(State):
+    city: NotRequired[str]
+    mood: NotRequired[str]
+
+
+@tool
+async def confirm(runtime: ToolRuntime[Context, State]) -> str:
+    """Wait for a person."""
+    interrupt("Go on?")
+    return f"home is {runtime.state.get('home')}"
+
+
+@pytest.fixture
+def release(store, monkeypatch):
+    """Deploy the old or the new release on the same checkpoints."""
+    saver, released = new_saver(), ASSISTANT_STATE.migrations
+
+    def deploy(new):
+        monkeypatch.setattr(ASSISTANT_STATE, "migrations", released + RECIPE["MIGRATIONS"] * new)
+        state = RECIPE["NewState"] if new else OldState
+        return assistant_with(store, saver, tools=[confirm], state=state)
+
+    return deploy
+
+
+@pytest.mark.parametrize("paused", [False, True])
+async def test_a_thread_is_migrated_once_also_when_paused(release, openai, paused):
+    openai.script(call("confirm") if paused else "OK.")
+    await release(new=False).ainvoke({"messages": ["one"], "city": "Yazd", "mood": "glad"}, on("a"))
+
+    graph = release(new=True)
+    with capture_logs() as logs:
+        await graph.ainvoke(Command(resume=True) if paused else {"messages": ["two"]}, on("a"))
+    state = (await graph.aget_state(on("a"))).values
+    assert (state["tone"], state["home"], state["city"]) == ("neutral", "Yazd", None)
+    assert "mood" not in state
+    assert state["messages"][0].text == "one"
+    assert ("home is Yazd" in text_of(openai.requests[-1], "tool")) is paused
+    assert [log["step"] for log in logs[:3]] == ["add_tone", "rename_city_to_home", "remove_mood"]
+    assert "Yazd" not in str(logs)
+
+    with capture_logs() as logs:
+        await graph.ainvoke({"messages": ["three"]}, on("a"))
+    assert logs == []
+
+
+async def test_a_newer_thread_is_refused_before_anything_is_written(release, openai):
+    await release(new=True).ainvoke({"messages": ["one"], "home": "Yazd"}, on("a"))
+    before = await release(new=True).aget_state(on("a"))
+    with pytest.raises(NewerData, match="Upgrade Hafiz"):
+        await release(new=False).ainvoke({"messages": ["two"]}, on("a"))
+    assert await release(new=True).aget_state(on("a")) == before
+
+
+async def test_records_are_migrated_on_read_and_newer_ones_are_kept(hafiz, monkeypatch):
+    await hafiz.say("Remember that I like tea")
+    with monkeypatch.context() as patch:
+        patch.setattr(MEMORY, "migrations", [*MEMORY.migrations, RECIPE["add_tone"]])
+        assert [memory["tone"] for memory in await hafiz.memory("list")] == ["neutral"] * 2
+        await hafiz.say("Remember that I like chess")
+    before = await hafiz.everything_stored()
+    for attempt in (hafiz.say("Remember that I like chess"), hafiz.memory("export")):
+        with pytest.raises(NewerData):
+            await attempt
+    assert await hafiz.everything_stored() == before
