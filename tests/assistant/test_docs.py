@@ -1,0 +1,73 @@
+"""What the docs tell a reader to do works."""
+
+import importlib
+import json
+import pkgutil
+import re
+import shutil
+import subprocess
+import sys
+
+from dotenv import dotenv_values
+from pydantic_settings import BaseSettings
+
+import agent
+import store_config
+from tests.support.docs import assistant_with, run_page
+from tests.support.graphs import on
+from tests.support.openai_mock import call, text_of
+from tests.support.server import ROOT
+
+
+async def test_adding_a_tool_a_field_and_a_kind_of_memory(store, openai):
+    page = run_page("extending.md")
+    graph = assistant_with(
+        store,
+        tools=[page["open_ticket"], page["note_topic"], page["set_goal"]],
+        middleware=[page["recall_goals"]],
+        state=page["MyState"],
+    )
+    topics = [call("note_topic", topic=topic) for topic in ("sport", "shoes")]
+    openai.script([call("open_ticket", subject="Shoes"), call("set_goal", text="Run"), *topics])
+    state = await graph.ainvoke({"messages": ["Go"]}, on("a"), context={"user_id": "sara"})
+    assert state["topics"] == ["sport", "shoes"]
+    assert "Opened 'Shoes' for sara." in text_of(openai.requests[-1], "tool")
+    await graph.ainvoke({"messages": ["Hello"]}, on("b"), context={"user_id": "sara"})
+    assert "goals\n- Run" in text_of(openai.requests[-1], "system")
+
+
+def test_the_assistant_builds_without_rag(tmp_path):
+    shutil.copytree(ROOT / "agent", tmp_path / "agent", ignore=shutil.ignore_patterns("rag"))
+    graph = tmp_path / "agent/graph.py"
+    graph.write_text(re.sub(r".*(import Documents|Documents\(\)).*\n", "", graph.read_text()))
+    code = "import agent.graph as g; print(list(g.graph.nodes['tools'].bound.tools_by_name))"
+    tools = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert "remember" in tools
+    assert "search_documents" not in tools
+
+
+def test_env_example_has_every_setting_and_changes_none():
+    for package in (agent, store_config):
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            source = module.module_finder.find_spec(module.name).loader.get_source(module.name)
+            if "(BaseSettings)" in source:
+                importlib.import_module(module.name)
+    names = {
+        field.validation_alias or (kind.model_config["env_prefix"] + name).upper()
+        for kind in BaseSettings.__subclasses__()
+        if kind.__module__.startswith(("agent", "store_config"))
+        for name, field in kind.model_fields.items()
+    }
+    example = ROOT / ".env.example"
+    assert {"HAFIZ_MODEL", "HAFIZ_AUTH_SECRET", "HAFIZ_REQUIRE_REVIEW"} <= names
+    assert names - set(re.findall(r"^# (\w+)=", example.read_text(), re.MULTILINE)) == set()
+    assert dotenv_values(example) == {}
+
+
+def test_every_link_and_graph_in_the_docs_exists():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+    architecture = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    for graph in json.loads((ROOT / "langgraph.json").read_bytes())["graphs"]:
+        assert f"| `{graph}` |" in architecture
