@@ -46,7 +46,7 @@ def test_the_assistant_builds_without_rag(tmp_path):
     assert "search_documents" not in tools
 
 
-def test_env_example_has_every_setting_and_changes_none():
+def test_env_example_has_every_setting_and_turns_nothing_on():
     for package in (agent, store_config):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             source = module.module_finder.find_spec(module.name).loader.get_source(module.name)
@@ -61,7 +61,7 @@ def test_env_example_has_every_setting_and_changes_none():
     example = ROOT / ".env.example"
     assert {"HAFIZ_MODEL", "HAFIZ_AUTH_SECRET", "HAFIZ_REQUIRE_REVIEW"} <= names
     assert names - set(re.findall(r"^# (\w+)=", example.read_text(), re.MULTILINE)) == set()
-    assert dotenv_values(example) == {}
+    assert dotenv_values(example) == {"LANGSMITH_TRACING": "false"}
 
 
 def test_every_link_and_graph_in_the_docs_exists():
