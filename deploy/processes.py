@@ -46,7 +46,7 @@ def running(
         while not ready():
             if process.poll() is not None or time.monotonic() > deadline:
                 tail = log.read_text(errors="replace")[-3000:]
-                raise RuntimeError(f"{log.stem} did not start. {log} ends:\n{tail}")
+                raise SystemExit(f"{log.stem} did not start. {log} ends:\n{tail}")
             time.sleep(0.1)
         yield process
     finally:

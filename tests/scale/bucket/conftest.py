@@ -1,9 +1,14 @@
+import os
 from uuid import uuid4
 
 import pytest
 
 from store_config.bucket import BucketSaver
 from tests.scale.bucket.seaweed import open_store, seaweed
+
+# Whatever the developer has configured, tests reach no bucket but their own.
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
 
 
 @pytest.fixture(scope="session")

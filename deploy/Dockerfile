@@ -1,0 +1,16 @@
+# The self-hosted image. For LangGraph Platform, `langgraph build` writes its own.
+FROM python:3.12-slim
+ENV HF_HOME=/opt/models
+WORKDIR /app
+
+COPY pyproject.toml deploy/requirements.txt ./
+RUN pip install --no-cache-dir uv \
+    && uv pip install --system --no-cache -r pyproject.toml -r requirements.txt
+
+COPY store_config store_config
+RUN python -m store_config.encoders && rm -rf /opt/models/hub /opt/models/xet
+
+COPY . .
+RUN useradd hafiz && chown -R hafiz /opt/models
+USER hafiz
+CMD ["python", "-m", "uvicorn", "--factory", "deploy.server:create_app", "--host", "0.0.0.0", "--port", "2026"]

@@ -1,0 +1,59 @@
+"""Give graph code the in-process client that the platform has and Aegra lacks.
+
+Inside a run it acts as that run's caller, and outside one as the server. But Aegra shows a thread
+only to its maker, so the server's requests are made as that user, marked OPEN to pass the rules.
+Nothing from the network can take this path: the user is in the ASGI scope, not in a header.
+"""
+
+import re
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import httpx
+from aegra_api.core.auth_ctx import get_auth_ctx
+from aegra_api.core.auth_deps import _AUTH_RESULT_SCOPE_KEY
+from aegra_api.core.orm import Thread, _get_session_maker
+from aegra_api.models import User
+from aegra_api.models.run_job import RunJob
+from aegra_api.services import run_executor
+from langgraph_sdk.client import LangGraphClient
+from starlette.types import Receive, Scope, Send
+
+from deploy.workarounds import wrap
+from store_config import loopback
+from store_config.identity import OPEN
+
+
+def apply() -> None:
+    http = httpx.AsyncClient(transport=httpx.MockTransport(_in_process), base_url="http://loopback")
+    wrap(loopback, "get_client", lambda stock, **options: LangGraphClient(http))
+    wrap(run_executor, "_build_run_config", _with_server_info)
+
+
+async def _in_process(request: httpx.Request) -> httpx.Response:
+    calling = get_auth_ctx()
+    user = calling.user if calling else await _as_server(request.url.path)
+
+    async def as_user(scope: Scope, receive: Receive, send: Send) -> None:
+        scope.update({"user": user, _AUTH_RESULT_SCOPE_KEY: user})
+        await import_module("aegra_api.main").app(scope, receive, send)
+
+    return await httpx.ASGITransport(as_user).handle_async_request(request)
+
+
+async def _as_server(path: str) -> User:
+    """The owner of the thread in the path. Nobody owns one that does not exist."""
+    named = re.match(r"/threads/([^/]+)", path)
+    async with _get_session_maker()() as session:
+        thread = await session.get(Thread, named[1]) if named else None
+    return User(identity=thread.user_id if thread else "", permissions=[OPEN])
+
+
+def _with_server_info(stock: Callable[[RunJob], dict[str, Any]], job: RunJob) -> dict[str, Any]:
+    """As on the platform, `server_info` names the graph, and a run of the server's has no user."""
+    config = stock(job)
+    config["configurable"]["graph_id"] = job.identity.graph_id
+    if OPEN in job.user.permissions:
+        del config["configurable"]["langgraph_auth_user"]
+    return config
