@@ -51,7 +51,7 @@ class BucketSaver(BaseCheckpointSaver[int]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        """Store a checkpoint and move the head to it, or raise ConflictError and keep nothing."""
+        """Store a checkpoint and move the head to it, or raise ConflictError."""
         objects, line, visit = self._objects, line_of(config), visit_of(config)
         parent = get_checkpoint_id(config)
         metadata = get_serializable_checkpoint_metadata(config, metadata)
