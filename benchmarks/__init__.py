@@ -1,0 +1,1 @@
+"""Run one with `uv run python -m benchmarks.NAME --help`. docs/benchmarks.md has the figures."""

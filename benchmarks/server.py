@@ -1,0 +1,89 @@
+"""`hafiz serve` with two additions: a graph that does nothing, and free vectors for filler."""
+
+import asyncio
+import re
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+from unittest.mock import patch
+
+import httpx
+import numpy as np
+from langchain_core.embeddings import Embeddings
+from langgraph.graph import START, MessagesState, StateGraph
+
+from hafiz import server
+from store_config.embeddings import embeddings
+from store_config.settings import settings
+
+FILLER = "Filler"
+"""Passages under this heading get a random vector. Searching them costs what it always does."""
+
+
+class _FreeFiller(Embeddings):
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        vectors = np.random.default_rng().normal(size=(len(texts), settings().embedding_dims))
+        return [vector.tolist() for vector in vectors]
+
+    def embed_query(self, text: str) -> list[float]:
+        return embeddings.embed_query(text)
+
+    async def aembed_documents(self, texts: list[str]) -> list[list[float]]:
+        if all(text.startswith(f"{FILLER}\n") for text in texts):
+            return await asyncio.to_thread(self.embed_documents, texts)
+        return await embeddings.aembed_documents(texts)
+
+
+async def _nothing(state: MessagesState) -> dict[str, str]:
+    return {"messages": "Noted."}
+
+
+free_filler = _FreeFiller()
+noop = StateGraph(MessagesState).add_node(_nothing).add_edge(START, "_nothing").compile()
+
+
+class Running(NamedTuple):
+    url: str
+    pid: int
+
+    def peak_megabytes(self) -> int:
+        """The most resident memory that it has had. Linux only."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 // 10**6
+
+
+@contextmanager
+def running(data_dir: str) -> Iterator[Running]:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [sys.executable, "-m", "benchmarks.server", str(port), data_dir]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        try:
+            url = f"http://127.0.0.1:{port}"
+            while not _answers(url):
+                if process.poll() is not None:
+                    raise RuntimeError("The server did not start.")
+                time.sleep(0.1)
+            yield Running(url, process.pid)
+        finally:
+            process.kill()
+
+
+def _answers(url: str) -> bool:
+    try:
+        return httpx.get(f"{url}/ok", trust_env=False).is_success
+    except httpx.TransportError:
+        return False
+
+
+if __name__ == "__main__":
+    config = server.durable_config()
+    config["graphs"]["noop"] = "benchmarks.server:noop"
+    config["store"]["index"]["embed"] = f"{__file__}:free_filler"
+    with patch.object(server, "durable_config", return_value=config):
+        server.serve(int(sys.argv[1]), Path(sys.argv[2]))

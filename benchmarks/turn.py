@@ -1,0 +1,69 @@
+"""One turn with an instant model, in process, against bare `create_agent` and one search."""
+
+import asyncio
+import statistics
+import uuid
+from typing import Any
+
+import typer
+from langchain.agents import create_agent
+from langchain.agents.middleware import ModelRequest, dynamic_prompt
+from langchain_core.messages import BaseMessage
+from langgraph.checkpoint.memory import InMemorySaver
+
+from agent.context import Context
+from agent.graph import graph as assistant
+from agent.memory.graph import graph as memory
+from agent.models.offline import OfflineModel
+from benchmarks.common import Locomo, milliseconds, sqlite_store, timed
+from hafiz.evaluation.locomo import read_conversations
+from store_config.namespaces import user_namespace
+
+USER = Context(user_id="user")
+WARM_UP = 5
+
+
+@dynamic_prompt  # type: ignore[arg-type]
+async def recalled(request: ModelRequest[Any]) -> str:
+    assert request.runtime.store
+    found = await request.runtime.store.asearch(
+        user_namespace("user", "episodic"), query=request.messages[-1].text
+    )
+    assert found
+    return "\n".join(item.value["text"] for item in found)
+
+
+async def instant(messages: list[BaseMessage], tools: list[str]) -> str:
+    return "Noted."
+
+
+def main(locomo: Locomo, memories: int = 1000, turns: int = 100) -> None:
+    said = [turn for talk in read_conversations(locomo) for turn in talk.turns]
+    statements = [turn["text"] for turn in said[memories:] if "?" not in turn["text"]]
+    if len(statements) < 2 * (turns + WARM_UP):
+        raise typer.BadParameter("The file has too few turns for that many memories and turns.")
+    times = asyncio.run(measure(said[:memories], statements, turns))
+    for name, seconds in times.items():
+        print(f"{name}: {milliseconds(seconds)}")
+    print(f"{statistics.median(times['Hafiz']) / statistics.median(times['bare']):.2f}x the time")
+
+
+async def measure(memories: list[Any], statements: list[str], turns: int) -> dict[str, list[float]]:
+    """The two take turns on one store. No message is repeated, so no embedding is cached."""
+    bare = create_agent(OfflineModel(rules=instant), middleware=[recalled])
+    async with sqlite_store() as store:
+        request: Any = {"action": "import", "items": memories}
+        await memory.copy({"store": store}).ainvoke(request, context=USER)
+        platform = {"store": store, "checkpointer": InMemorySaver()}
+        agents: dict[str, Any] = {"bare": bare.copy(platform), "Hafiz": assistant.copy(platform)}
+        times: dict[str, list[float]] = {name: [] for name in agents}
+        for _ in range(WARM_UP + turns):
+            for name, agent in agents.items():
+                config = {"configurable": {"thread_id": str(uuid.uuid4())}}
+                turn = agent.ainvoke({"messages": statements.pop()}, config, context=USER)
+                times[name].append((await timed(turn))[0])
+    return {name: seconds[WARM_UP:] for name, seconds in times.items()}
+
+
+if __name__ == "__main__":
+    typer.run(main)
