@@ -9,12 +9,13 @@ import typer
 from benchmarks.common import Corpus, Peers, ask_peer, passages, sentences
 from store_config.encoders import encoder
 from store_config.settings import settings
+from store_config.text import standardise
 
 CANDIDATES = 16  # the most that one search reranks
 
 
 def main(corpus: Corpus, peers: Peers, texts: int = 256, queries: int = 16) -> None:
-    supply = passages(corpus)
+    supply = map(standardise, passages(corpus))  # Hafiz would; now both read the same text
     documents = list(islice(supply, texts))
     searches = [(query, list(islice(supply, CANDIDATES))) for query in sentences(corpus)[:queries]]
     models = {"embedder": settings().embeddings, "reranker": settings().reranker}

@@ -23,7 +23,7 @@ USER = Context(user_id="user")
 WARM_UP = 5
 
 
-@dynamic_prompt  # type: ignore[arg-type]
+@dynamic_prompt
 async def recalled(request: ModelRequest[Any]) -> str:
     assert request.runtime.store
     found = await request.runtime.store.asearch(
