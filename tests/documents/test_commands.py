@@ -115,6 +115,7 @@ async def test_a_question_leaves_no_thread_behind_unless_it_names_one(server):
     assert await threads.count() == before + 1
 
 
-def test_a_paused_answer_says_how_to_go_on(server):
-    printed = server.cli("ask", "How many days of study leave do interns get?", "--review").stdout
-    assert "hafiz review" in printed
+def test_a_paused_answer_says_how_to_go_on(tmp_path):
+    with Server(tmp_path, env={"HAFIZ_MIN_CONFIDENCE": "1"}) as strict:
+        strict.cli("ingest", "--samples")
+        assert "hafiz review" in strict.cli("ask", "How long is sick leave?", "--review").stdout

@@ -62,6 +62,13 @@ def test_rotated_text_reads_like_any_other(pdf):
     assert read_pdf(pdf.save(pdf.text("بتك", y=100, matrix="0 1 -1 0"))).text == "كتب"
 
 
+def test_the_mirrored_words_that_ocr_leaves_keep_their_digits_in_order(pdf):
+    page = "3 Tr " + pdf.text("عام ", x=100, matrix="-1 0 0 1")
+    page += pdf.text("2024", x=80, matrix="-1 0 0 1") + pdf.text("Larger", y=600, size=12)
+    page += pdf.text("The body of the page.", y=500)
+    assert read_pdf(pdf.save(page)).text == "عام 2024\n\nLarger\n\nThe body of the page."
+
+
 def test_bold_that_is_drawn_twice_is_read_once(pdf):
     assert read_pdf(pdf.save(pdf.text("Hello") + pdf.text("Hello", x=50.3))).text == "Hello"
 

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from itertools import islice
 
 import playa
 
@@ -13,6 +14,7 @@ from hafiz.readers.pdf.lines import Line, lines
 # The parser reports each oddity that it recovers from; what matters reaches the user as a cause.
 logging.getLogger("playa").setLevel(logging.CRITICAL)
 
+_INVISIBLE = 3
 _STAMP_GLYPHS = 60  # a scanner's watermark or a page number
 _GARBLED_SHARE = 0.1
 _IMPOSSIBLE_WORD = re.compile(
@@ -37,7 +39,10 @@ def read_pdf(data: bytes) -> Content:
     if len(pdf.pages) > MAX_PAGES:
         raise Unreadable(f"too large: over {MAX_PAGES:,} pages; split it")
     pages = [list(lines(glyphs(page))) for page in pdf.pages]
-    texts = markdown(pages)
+    # The sizes of the invisible text that OCR leaves are estimates, too rough to find headings by.
+    drawn = (text for page in islice(pdf.pages, 3) for text in page.texts)
+    recognised = any(text.gstate.render_mode == _INVISIBLE for text in drawn)
+    texts = markdown(pages, headings=not recognised)
     scanned = [n for n, page in enumerate(pdf.pages) if _scanned(page, pages[n])]
     garbled = [n for n, text in enumerate(texts) if n not in scanned and _garbled(text)]
     if not any(text for n, text in enumerate(texts) if n not in scanned + garbled):

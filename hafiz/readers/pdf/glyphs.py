@@ -49,11 +49,14 @@ def glyphs(page: Page) -> Iterator[Glyph]:
     # The parser changes its font in place as it goes; `finalize` keeps each text's own.
     drawn = [glyph for text in page.texts for glyph in cast(TextObject, text.finalize())]
     unnamed = _unnamed(drawn)
-    for _, group in groupby(drawn, key=lambda glyph: id(_replacement(glyph))):
+    for _, group in groupby(drawn, key=_cluster):
         cluster = list(group)
         placed = [_place(g, unnamed.get((g.font, g.cid), g.text or "")) for g in cluster]
         if span := _replacement(cluster[0]):
-            placed = [_merge(placed, span)]
+            spelt = resolve(span.props["ActualText"])
+            placed = [_merge(placed, decode_text(spelt) if isinstance(spelt, bytes) else "")]
+        elif _mirrored(cluster[0]):
+            placed = [_merge(placed, "".join(glyph.text for glyph in placed))]
         for glyph in placed:
             if glyph.left == glyph.right:  # a vowel sign may be labelled with its letter too
                 glyph.text = "".join(filter(unicodedata.combining, glyph.text)) or glyph.text
@@ -90,12 +93,23 @@ def _replacement(glyph: GlyphObject) -> MarkedContent | None:
     return next((span for span in glyph.mcstack if "ActualText" in span.props), None)
 
 
-def _merge(cluster: list[Glyph], span: MarkedContent) -> Glyph:
-    text = resolve(span.props["ActualText"])
+def _mirrored(glyph: GlyphObject) -> bool:
+    """OCR lays each right-to-left word over its picture back to front, already in reading order."""
+    return glyph.matrix[0] < 0 and glyph.matrix[3] < 0
+
+
+def _cluster(glyph: GlyphObject) -> object:
+    """Neighbours with the same value here may have to be read as one."""
+    if span := _replacement(glyph):
+        return id(span)
+    return _mirrored(glyph) and (id(glyph.gstate), glyph.text == " ")
+
+
+def _merge(cluster: list[Glyph], text: str) -> Glyph:
     body = [glyph for glyph in cluster if glyph.right > glyph.left] or cluster
     return replace(
         max(body, key=lambda glyph: glyph.right - glyph.left),
-        text=_letters(decode_text(text) if isinstance(text, bytes) else ""),
+        text=_letters(text),
         left=min(glyph.left for glyph in body),
         right=max(glyph.right for glyph in body),
     )
@@ -104,10 +118,11 @@ def _merge(cluster: list[Glyph], span: MarkedContent) -> Glyph:
 def _place(glyph: GlyphObject, text: str) -> Glyph:
     """Measure along the glyph's own baseline, so that rotated text reads like any other."""
     a, b, c, d, x, y = glyph.matrix
-    angle = math.atan2(b, a)
+    mirrored = _mirrored(glyph)
+    angle = math.atan2(b, a) + math.pi * mirrored
     cos, sin = math.cos(angle), math.sin(angle)
-    left = x * cos + y * sin
     width = math.hypot(*glyph.displacement)
+    left = x * cos + y * sin - width * mirrored
     size = abs(d * cos - c * sin)
     return Glyph(_letters(text), left, left + width, y * cos - x * sin, size)
 

@@ -14,14 +14,14 @@ _WRAP = "\v"  # where a paragraph ran into the margin
 _STRETCH = re.compile(r"(?<=[\u0620-\u06d3])ـ+(?=[\u0620-\u06d3])")
 
 
-def markdown(pages: list[list[Line]]) -> list[str]:
+def markdown(pages: list[list[Line]], *, headings: bool = True) -> list[str]:
     """Each page as Markdown. Type that is larger than the document's body makes a heading."""
     sizes: Counter[float] = Counter()
     for line in (line for page in pages for line in page):
         sizes[line.size] += len(line.seen)
     body = max(sizes, key=lambda size: sizes[size], default=0)
     larger = sorted((size for size in sizes if size >= body * _HEADING_SCALE), reverse=True)
-    levels = {size: min(rank, 3) for rank, size in enumerate(larger, 1)}
+    levels = {size: min(rank, 3) for rank, size in enumerate(larger, 1) if headings}
     texts = ["\n\n".join(_page(page, levels)) for page in pages]
     compounds = set(re.findall(r"\b\w+-\w+", " ".join(texts).lower()))
     return [_unwrap(text, compounds) for text in texts]
