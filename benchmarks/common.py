@@ -47,6 +47,7 @@ def passages(corpus: Path) -> Iterator[str]:
 @asynccontextmanager
 async def sqlite_store() -> AsyncIterator[BaseStore]:
     """An empty store on disk, the same as `hafiz serve` has."""
+    os.environ |= {"REDIS_URI": "unused", "DATABASE_URI": "unused"}  # the import insists on them
     from store_config.local.store import Store
 
     index: Any = {"embed": embeddings, "dims": settings().embedding_dims, "text_fields": ["text"]}
