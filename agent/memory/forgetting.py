@@ -5,77 +5,88 @@ from collections.abc import Mapping
 
 from agent.access import refuse
 from agent.memory import revisions
-from agent.memory.shelf import Kind, Shelf, source_turn
-from agent.memory.support import coverage
+from agent.memory.shelf import REVISED, Shelf, source_turn
+from agent.memory.support import coverage, particulars
 from agent.records import Record
+from store_config.text import language, words
 
-_STATES = 0.75  # a text with this share of a statement's words states it
-_ECHOES = 0.3  # the assistant rephrases, so less is needed to drop a reply
+_STATES = 0.8  # a text with this share of a fact's words states it
+_ECHOES = 0.3  # the assistant rephrases, so less is needed to blank a reply
 _SAME_MEANING = 0.85
-_REVISED: tuple[Kind, ...] = ("semantic", "procedural")
 
 
 async def forget(shelf: Shelf, memory_id: str) -> list[str]:
     """Delete a memory with its history and the episodes that state it. Return their ids.
 
-    Forgetting an episode also forgets the facts that were learned from it.
+    An episode takes with it the facts that were learned from it, and its word-for-word repeats.
     """
-    lineages = await revisions.load_all(shelf)
-    episodes = await shelf.read("episodic")
+    lineages, mirror = await revisions.load_all(shelf), await shelf.read("episodic")
+    episodes, turns, said = mirror.records, set[str](), set[str]()
     if named := revisions.find(lineages, memory_id):
-        doomed, statements, turns = [named], set(), set()
-    elif episode := episodes.records.get(memory_id):
-        doomed = [each for each in lineages if source_turn(each.current) == memory_id]
-        statements, turns = {episode["text"]}, {memory_id}
+        doomed = [named]
+    elif episode := episodes.get(memory_id):
+        said = {episode["text"]}
+        turns = {key for key, each in episodes.items() if each["text"] in said}
+        doomed = [each for each in lineages if source_turn(each.current) in turns]
     else:
         refuse("unknown_id", f"No memory has the id {memory_id!r}.")
 
     versions = [revision for each in doomed for revision in each.revisions]
-    statements |= {revision["text"] for revision in versions}
     turns |= {source_turn(revision) for revision in versions if revision["source"]["message"]}
-    changes: dict[str, Record | None] = {}
-    for statement in statements:
-        alike = await shelf.store.asearch(episodes.namespace, query=statement, limit=50)
-        turns |= {item.key for item in alike if (item.score or 0) >= _SAME_MEANING}
-        changes |= await asyncio.to_thread(_repeats, statement, episodes.records | changes)
-    turns |= {key for key, episode in changes.items() if episode is None}
+    facts = {revision["text"] for revision in versions}
+    for fact in facts:
+        found = await shelf.store.asearch(mirror.namespace, query=fact, limit=50)
+        alike = {item.key for item in found if (item.score or 0) >= _SAME_MEANING}
+        turns |= await asyncio.to_thread(_stating, fact, episodes, alike)
+    blanked = await asyncio.to_thread(_without_echoes, facts | said, episodes)
 
     # The named memory goes last, so a forget that is cut short can be repeated.
+    deleted = sorted(turns & episodes.keys(), key=lambda key: key == memory_id)
     await shelf.mark_forgotten(turns)
-    deleted = sorted(turns & episodes.records.keys(), key=lambda key: key == memory_id)
-    for kind in _REVISED:
-        await _unquote(shelf, kind, statements)
-    await episodes.write({key: e for key, e in changes.items() if key not in turns})
-    await episodes.write(dict.fromkeys(deleted))
-    for kind in _REVISED:
+    await _unquote(shelf, facts)
+    await mirror.write({key: each for key, each in blanked.items() if key not in turns})
+    await mirror.write(dict.fromkeys(deleted))
+    for kind in REVISED:
         await shelf.mirror(kind).write({r["revision"]: None for r in versions if r["kind"] == kind})
     return [each.current["id"] for each in doomed] + deleted
 
 
-def _repeats(statement: str, episodes: Mapping[str, Record | None]) -> dict[str, Record | None]:
-    """None for each episode that states it; for each that only echoes it, a copy without that."""
-    changes: dict[str, Record | None] = {}
+def _stating(fact: str, episodes: Mapping[str, Record], alike: set[str]) -> set[str]:
+    """The episodes that have the fact's words or its meaning, and its very names and numbers."""
+    exact = particulars(fact)
+
+    def states(key: str, text: str) -> bool:
+        translated = key in alike and language(text) != language(fact)
+        needed = {word for word in exact if word.isdigit()} if translated else exact
+        return needed <= set(words(text)) and (key in alike or coverage(fact, text) >= _STATES)
+
+    return {key for key, episode in episodes.items() if states(key, episode["text"])}
+
+
+def _without_echoes(statements: set[str], episodes: Mapping[str, Record]) -> dict[str, Record]:
+    """Copies of the episodes whose reply or lesson repeats a statement, with that blanked."""
+    blanked: dict[str, Record] = {}
     for key, episode in episodes.items():
-        if not episode:
-            continue
-        if coverage(statement, episode["text"]) >= _STATES:
-            changes[key] = None
-        elif echoes := [
-            field
-            for field in ("reply", "lesson")
-            if episode.get(field) and coverage(statement, episode[field]) >= _ECHOES
-        ]:
-            changes[key] = episode | dict.fromkeys(echoes, "")
-    return changes
+        for field in ("reply", "lesson"):
+            if (text := episode.get(field)) and any(
+                coverage(s, text) >= _ECHOES for s in statements
+            ):
+                blanked[key] = blanked.get(key, episode) | {field: ""}
+    return blanked
 
 
-async def _unquote(shelf: Shelf, kind: Kind, statements: set[str]) -> None:
+async def _unquote(shelf: Shelf, facts: set[str]) -> None:
     """One sentence can give two facts, and the other one's quote must not keep this one."""
-    mirror = shelf.mirror(kind)
-    await mirror.write(
-        {
-            key: record | {"source": record["source"] | {"quote": ""}}
-            for key, record in mirror.records.items()
-            if any(coverage(each, record["source"]["quote"]) >= _STATES for each in statements)
-        }
-    )
+    for mirror in map(shelf.mirror, REVISED):
+        await mirror.write(
+            {
+                key: record | {"source": record["source"] | {"quote": ""}}
+                for key, record in mirror.records.items()
+                if any(_repeats(fact, record) for fact in facts)
+            }
+        )
+
+
+def _repeats(fact: str, record: Record) -> bool:
+    """Whether a quote says more of the fact than the record that it supports does."""
+    return coverage(fact, record["source"]["quote"]) > coverage(fact, record["text"])

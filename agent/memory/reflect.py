@@ -15,7 +15,7 @@ from langgraph.runtime import Runtime
 from agent.access import Refused, allowed_model, store_of, user_of
 from agent.context import Context
 from agent.memory import episodic, procedural, prompts, revisions, semantic
-from agent.memory.shelf import Shelf, Source, moment, stored_key
+from agent.memory.shelf import REVISED, Shelf, Source, moment, stored_key
 from agent.memory.support import quotes, supports
 from agent.models import OFFLINE, chat_model
 from agent.models.structured import Form, ask
@@ -90,7 +90,7 @@ async def _prompt(shelf: Shelf, turns: list[Record]) -> list[BaseMessage]:
 
 async def _apply(shelf: Shelf, found: Reflection, turns: Mapping[str, Record]) -> list[Record]:
     """Write each finding that the user's words bear out. Each is dated by its turn, not by now."""
-    known = {key for kind in ("semantic", "procedural") for key in shelf.mirror(kind).records}
+    known = {key for kind in REVISED for key in shelf.mirror(kind).records}
     written = [await semantic.merge(shelf, group) for group in found.duplicates]
     for finding in [*found.facts, *found.rules, *found.lessons]:
         turn = turns.get(finding.turn)

@@ -13,7 +13,7 @@ from typing import Any
 import structlog
 
 from agent.access import refuse
-from agent.memory.shelf import Kind, Shelf, Source, moment, new_id, turn_id
+from agent.memory.shelf import REVISED, Kind, Shelf, Source, moment, new_id, turn_id
 from agent.records import Record
 from store_config.text import printable, words
 
@@ -69,7 +69,7 @@ async def load(shelf: Shelf, kind: Kind) -> list[Lineage]:
 
 
 async def load_all(shelf: Shelf) -> list[Lineage]:
-    return [*await load(shelf, "semantic"), *await load(shelf, "procedural")]
+    return [lineage for kind in REVISED for lineage in await load(shelf, kind)]
 
 
 def find(lineages: Sequence[Lineage], name: str) -> Lineage | None:

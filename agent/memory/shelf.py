@@ -13,6 +13,7 @@ from store_config.namespaces import user_namespace
 
 Kind = Literal["semantic", "episodic", "procedural"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+REVISED: tuple[Kind, ...] = ("semantic", "procedural")
 
 MEMORY = Format("memory", migrations=[])
 

@@ -1,6 +1,6 @@
-"""Whether the user's own words support a fact or rule. This is what stops one being planted.
+"""Whether one text says what another does, judged by words and not by meaning.
 
-The check compares words, not meanings: it lets a model rephrase a little, and add nothing.
+It lets a model rephrase the user a little and add nothing, which stops a memory being planted.
 """
 
 import re
@@ -21,24 +21,34 @@ def quotes(quote: str, message: str) -> bool:
 
 def supports(message: str, claim: str, untrusted: Iterable[str] = ()) -> bool:
     """Whether the claim says what the message says. `untrusted` is what else the model has read."""
-    said, claimed = set(words(message)), set(content_words(claim))
-    # Names, numbers and addresses must be the user's exactly; other words may be inflected.
-    exact = set(words(" ".join(re.findall(r"(?<=\w )[A-Z]\w+|\S*(?:\d|@|://)\S*", claim))))
-    new = {
-        word for word in claimed if word not in said and (word in exact or not _like(word, said))
-    }
-    if not claimed or new & exact or any(new.intersection(words(text)) for text in untrusted):
+    claimed, new = set(content_words(claim)), _missing(claim, message, likeness=0.66)
+    if not claimed or new & particulars(claim):
         return False
-    allowed = 0 if is_question(message) else min(_MAX_NEW_WORDS, len(claimed) // 2)
-    return len(new) <= allowed
+    if any(new.intersection(words(text)) for text in untrusted):
+        return False
+    # A question's words with one more added are its answer, which the user did not give.
+    sentences = re.split(r"(?<=[.!?؟\n])\s+", message)
+    stated = any(claimed.intersection(words(s)) and not is_question(s) for s in sentences)
+    return len(new) <= (min(_MAX_NEW_WORDS, len(claimed) // 2) if stated else 0)
 
 
 def coverage(statement: str, text: str) -> float:
     """The share of the statement's content words that the text has."""
-    wanted, present = set(content_words(statement)), set(words(text))
-    found = sum(word in present or _like(word, present, cutoff=0.75) for word in wanted)
-    return found / len(wanted) if wanted else 0.0
+    wanted = set(content_words(statement))
+    return 1 - len(_missing(statement, text, likeness=0.75)) / len(wanted) if wanted else 0.0
 
 
-def _like(word: str, others: set[str], cutoff: float = 0.66) -> bool:
-    return not word.isdigit() and bool(get_close_matches(word, others, n=1, cutoff=cutoff))
+def particulars(text: str) -> set[str]:
+    """The words that cannot be rephrased: numbers, addresses and capitalised names."""
+    found = re.findall(r"(?<=\w )[A-Z]\w+|(?<!\S)\S*(?:\d|@|://)\S*", text)
+    return set(content_words(" ".join(found)))
+
+
+def _missing(statement: str, text: str, likeness: float) -> set[str]:
+    """The statement's content words that the text lacks, even in another inflection."""
+    present, exact = set(words(text)), particulars(statement)
+    return {
+        word
+        for word in set(content_words(statement)) - present
+        if word in exact or not get_close_matches(word, present, n=1, cutoff=likeness)
+    }

@@ -143,6 +143,8 @@ async def test_an_outdated_edit_conflicts_and_can_be_retried(hafiz, shelf):
     ("message", "claim", "expected"),
     [
         ("I moved to Shiraz", "The user lives in Shiraz", True),
+        ("I moved to Shiraz. Any good restaurants?", "I live in Shiraz", True),
+        ("به شیراز نقل مکان کردم", "در شیراز زندگی می‌کنم", True),
         ("Can you remember that I'm vegan?", "I am vegan", True),
         ("اسمي سارة وأعمل في الهندسة", "أعمل في الهندسة", True),
         ("أسكن في طهران", "المستخدم يسكن في طهران", True),

@@ -74,6 +74,16 @@ async def test_forgetting_a_fact_takes_its_history_episodes_and_echoes(hafiz, op
     assert "asked to forget" in text_of(openai.requests[-1], "tool")
 
 
+@pytest.mark.parametrize("kind", ["semantic", "episodic"])
+async def test_forgetting_spares_look_alikes(hafiz, kind):
+    for number in (1, 2, 12):
+        await hafiz.say(f"Remember that the code of storage locker {number} at work is blue")
+    await hafiz.memory("forget", id=(await hafiz.memory("list", kind=kind))[0]["id"])
+    left = await hafiz.memory("list")
+    assert len(left) == 4
+    assert not any("locker 1 " in memory["text"] for memory in left)
+
+
 async def test_what_was_forgotten_can_be_told_again(hafiz):
     for text in ("Remember that I like tea", "Forget that I like tea", "Remember that I like tea"):
         await hafiz.say(text, "a")
