@@ -1,11 +1,12 @@
 """The `memory` graph: one node for each thing that a user can do with their memory."""
 
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any
 
 from langgraph.channels import EphemeralValue
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
+from typing_extensions import TypedDict
 
 from agent.access import is_admin, refuse, store_of, user_of
 from agent.context import Context

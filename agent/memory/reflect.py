@@ -5,12 +5,13 @@ be aimed at another user, and what has been forgotten is not there to be learned
 """
 
 from collections.abc import Awaitable, Mapping
-from typing import NotRequired, TypedDict
+from typing import NotRequired
 
 import structlog
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
+from typing_extensions import TypedDict
 
 from agent.access import Refused, allowed_model, store_of, user_of
 from agent.context import Context

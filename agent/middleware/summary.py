@@ -41,10 +41,13 @@ class Summarise(AgentMiddleware[State, Context]):
                 token_counter=count_tokens,
                 trim_tokens_to_summarize=None,  # trimming would drop the start unread
             )
-            return await summariser.abefore_model(state, runtime)
+            if update := await summariser.abefore_model(state, runtime):
+                # The `messages` stream shows each new message object that a node returns, no dict.
+                removal, summary, *kept = update["messages"]
+                return {"messages": [removal, summary.model_dump(), *kept]}
         except Exception as error:
             log.warning("summary_failed", error=type(error).__name__)
-            return None
+        return None
 
 
 async def _excerpt(messages: list[BaseMessage], tools: list[str]) -> str:
