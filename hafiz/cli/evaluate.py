@@ -1,5 +1,6 @@
 """`hafiz eval` and `hafiz eval-memory`."""
 
+import signal
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -24,6 +25,11 @@ def _writable(path: Path) -> Path:
     if path.is_dir() or not path.parent.is_dir() or path.suffix.lower() not in (".html", ".htm"):
         raise Failure(f"--report {path} is not an .html file in a folder that exists.")
     return path
+
+
+def _stop_gently() -> None:
+    """Treat `kill`, or a cancelled CI job, as Ctrl-C, so that the server is cleaned up."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 _Report = Annotated[Path, typer.Option(callback=_writable, help="The HTML report to write.")]
@@ -87,6 +93,7 @@ async def evaluate(
         seed=seed,
     )
     modes = [each.value for each in dict.fromkeys(mode or [_Mode.ADAPTIVE])]
+    _stop_gently()
     with output.progress_bars() as bars:
         bench = Bench(folder.resolve().name, bars, upload, concurrency, seconds)
         async with connect(url, token, user) as server:
@@ -127,6 +134,7 @@ async def evaluate_memory(
     from hafiz.evaluation.tables import memory_tables
 
     talks = [replace(c, probes=sample(c.probes, limit, seed)) for c in read_conversations(file)]
+    _stop_gently()
     with output.progress_bars() as bars:
         bench = Bench(file.stem, bars, upload, concurrency, seconds)
         result = await memory.evaluate_memory(url, bench, talks, answers or bool(model), model)

@@ -6,8 +6,8 @@ import json
 import time
 import uuid
 import warnings
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import redirect_stderr, redirect_stdout
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,12 +70,14 @@ class Bench:
         any other outcome. Left to langsmith, it would have no scores and raise the averages.
         """
         bar = self.progress.add_task(printable(title), total=len(cases))
+        attempts: list[asyncio.Future[Json]] = []
 
         @traceable(name=f"hafiz eval: {title}", process_inputs=lambda call: call["inputs"])
         async def attempt(inputs: Json) -> Json:
             started = time.perf_counter()
+            attempts.append(asyncio.ensure_future(target(inputs)))
             try:
-                outcome = await asyncio.wait_for(target(inputs), self.timeout)
+                outcome = await asyncio.wait_for(attempts[-1], self.timeout)
             except TimeoutError:
                 outcome = on_failure | {"error": f"No reply in {self.timeout:g} seconds."}
             except Exception as error:
@@ -90,37 +92,47 @@ class Bench:
         def scores(run: Run, example: Example) -> EvaluationResults:
             return totals([run], [example])
 
-        # langsmith prints a banner and a bar of its own, which would break --json and ours.
-        noise, lost = io.StringIO(), list[Exception]()
-        try:
-            with redirect_stdout(noise), redirect_stderr(noise), warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                client = Client(
-                    auto_batch_tracing=self.upload,
-                    info=None if self.upload else {},
-                    tracing_error_callback=lost.append,
-                )
-                examples = _examples(client if self.upload else None, self.name, cases)
-                results = await aevaluate(
-                    attempt,
-                    data=examples,
-                    evaluators=[scores],
-                    summary_evaluators=[totals],
-                    experiment_prefix=f"{self.name} {title}",
-                    metadata=dict(metadata),
-                    max_concurrency=self.concurrency,
-                    client=client,
-                    upload_runs=self.upload,
-                    disable_evaluator_tracing=True,
-                )
-        except LangSmithError as error:
-            raise Failure(f"LangSmith refused the upload: {error}") from None
+        lost: list[Exception] = []
+        with _contained(attempts):
+            # Given `info`, a client does not ask LangSmith for it.
+            info: Json | None = None if self.upload else {}
+            client = Client(
+                auto_batch_tracing=self.upload, info=info, tracing_error_callback=lost.append
+            )
+            examples = _examples(client if self.upload else None, self.name, cases)
+            results = await aevaluate(
+                attempt,
+                data=examples,
+                evaluators=[scores],
+                summary_evaluators=[totals],
+                experiment_prefix=f"{self.name} {title}",
+                metadata=dict(metadata),
+                max_concurrency=self.concurrency,
+                client=client,
+                upload_runs=self.upload,
+                disable_evaluator_tracing=True,
+            )
         if self.upload:
             note = f"Part of the upload was lost: {lost[0]}" if lost else "Uploaded"
             where = await results.get_comparison_url() or results.experiment_name
             self.say(f"{note}: {where}")
         outcomes = {row["example"].id: row["run"].outputs or {} async for row in results}
         return [outcomes[example.id] for example in examples]
+
+
+@contextmanager
+def _contained(attempts: Sequence[asyncio.Future[Json]]) -> Iterator[None]:
+    """Hide langsmith's banner and bar, which would break --json, and stop what Ctrl-C leaves."""
+    noise = io.StringIO()
+    try:
+        with redirect_stdout(noise), redirect_stderr(noise), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    except LangSmithError as error:
+        raise Failure(f"The upload to LangSmith failed: {error}") from None
+    finally:
+        for attempt in attempts:
+            attempt.cancel()
 
 
 def _feedback(scores: Sequence[Scores]) -> EvaluationResults:

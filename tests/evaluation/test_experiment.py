@@ -57,6 +57,21 @@ async def test_a_run_that_hangs_is_a_failure(langsmith):
     assert [outcome["error"] for outcome in outcomes] == ["No reply in 0.01 seconds."] * 5
 
 
+async def test_an_interrupted_experiment_leaves_no_run_going(langsmith):
+    started = asyncio.Queue()
+
+    async def hang(inputs):
+        started.put_nowait(asyncio.current_task())
+        await asyncio.Event().wait()
+
+    experiment = asyncio.create_task(run(hang, concurrency=2))
+    runs = [await started.get(), await started.get()]
+    experiment.cancel()
+    _, pending = await asyncio.wait([experiment, *runs], timeout=30)
+    assert not pending
+    assert started.empty()
+
+
 async def test_uploads_are_experiments_on_one_dataset_with_failures_scored(langsmith, capsys):
     await run(upload=True)
     await run(upload=True, title="agentic")
@@ -72,7 +87,9 @@ async def test_uploads_are_experiments_on_one_dataset_with_failures_scored(langs
     assert f"datasets/{dataset['id']}/compare" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("key", "message"), [("", "needs LANGSMITH_API_KEY"), ("bad", "refused")])
+@pytest.mark.parametrize(
+    ("key", "message"), [("", "needs LANGSMITH_API_KEY"), ("bad", "Invalid token")]
+)
 async def test_an_upload_without_a_valid_key_says_so(langsmith, monkeypatch, key, message):
     monkeypatch.setenv("LANGSMITH_API_KEY", key)
     with pytest.raises(Failure, match=message):
