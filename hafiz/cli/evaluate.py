@@ -55,6 +55,9 @@ async def evaluate(
         ),
     ] = None,
     questions: Annotated[Path | None, typer.Option(help="Another question file.")] = None,
+    translation: Annotated[
+        Path | None, typer.Option(help="The same question ids in another language, to ask instead.")
+    ] = None,
     leave_out: Annotated[
         float,
         typer.Option(min=0, max=0.9, help="Share of documents to withhold, to test abstention."),
@@ -86,6 +89,7 @@ async def evaluate(
     plan = read_plan(
         folder,
         questions=questions,
+        translation=translation,
         report=report,
         limit=limit,
         share_left_out=leave_out,

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hafiz.client import Failure
-from hafiz.evaluation.questions import Question, leave_out, read_questions, sample, split
+from hafiz.evaluation.questions import (
+    Question,
+    leave_out,
+    read_questions,
+    sample,
+    split,
+    translated,
+)
 from hafiz.evaluation.rows import SUFFIXES
 from hafiz.readers import find
 
@@ -26,6 +33,7 @@ def read_plan(
     folder: Path,
     *,
     questions: Path | None = None,
+    translation: Path | None = None,
     report: Path | None = None,
     limit: int | None = None,
     share_left_out: float = 0,
@@ -36,16 +44,18 @@ def read_plan(
     if not folder.is_dir():
         raise Failure(f"{folder} is not a folder. For a LoCoMo file, use hafiz eval-memory.")
     beside = [path for path in sorted(folder.iterdir()) if _is_named_questions(path)]
-    questions = questions or _only(beside, folder)
+    questions = questions or _only([path for path in beside if path != translation], folder)
     corpus = next((p for p in folder.iterdir() if p.name.lower() == "corpus"), folder)
     # Indexing the questions, or a report that quotes them, would hand over the answers.
     reports = [report, *folder.glob("hafiz-eval*.html")]
-    ours = {path.resolve() for path in (questions, *beside, *reports) if path}
+    ours = {path.resolve() for path in (questions, translation, *beside, *reports) if path}
     files = find([corpus])
     not_documents = [source for source, paths in files.items() if paths[0].resolve() in ours]
     if len(not_documents) == len(files):
         raise Failure(f"{corpus} holds no documents.")
     asked, left_out = read_questions(questions, files.keys() - not_documents), list[str]()
+    if translation:
+        asked = translated(asked, translation)
     if share_left_out:
         asked, left_out = leave_out(asked, share_left_out, seed)
     asked = sample(asked, limit, seed)

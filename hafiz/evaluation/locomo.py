@@ -9,7 +9,7 @@ from typing import Any
 from hafiz.client import Failure
 from hafiz.evaluation.rows import parse_json, read_text
 
-CATEGORIES = {"1": "multi-hop", "2": "temporal", "3": "open-domain", "4": "single-hop"}
+CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
 """Category 5 is left out: its questions are traps, with no answer to recall."""
 
 
@@ -43,7 +43,7 @@ def read_conversations(path: Path) -> list[Conversation]:
             conversations.append(_conversation(sample, number, where))
         except KeyError as error:
             raise Failure(f"{where}: not in LoCoMo's format, {error} is missing.") from None
-        except (TypeError, AttributeError) as error:
+        except (TypeError, AttributeError, ValueError, OverflowError) as error:
             raise Failure(f"{where}: not in LoCoMo's format ({error}).") from None
     if not any(conversation.probes for conversation in conversations):
         raise Failure(f"{path} has no question of categories 1 to 4 whose evidence turns exist.")
@@ -55,12 +55,11 @@ def _conversation(sample: dict[str, Any], number: int, where: str) -> Conversati
     sessions = [key for key in talk if re.fullmatch(r"session_\d+", key)]
     for session in sorted(sessions, key=lambda key: int(key.removeprefix("session_"))):
         at = _date(talk[f"{session}_date_time"], where)
-        turns += [
-            {"text": f"{turn['speaker']}: {turn['text']}", "at": at, "ref": str(turn["dia_id"])}
-            for turn in talk[session]
-        ]
+        for turn in talk[session]:
+            text = f"{turn['speaker'].strip()}: {turn['text'].strip()}"
+            turns.append({"text": text, "at": at, "ref": str(turn["dia_id"]).strip()})
     refs = {turn["ref"] for turn in turns}
-    probes = [_probe(qa) for qa in sample["qa"] if str(qa["category"]) in CATEGORIES]
+    probes = [_probe(qa) for qa in sample["qa"] if int(qa["category"]) in CATEGORIES]
     probes = [probe for probe in probes if probe.evidence and refs.issuperset(probe.evidence)]
     name = str(sample.get("sample_id", number))
     return Conversation(name, turns, probes, unscored=len(sample["qa"]) - len(probes))
@@ -69,7 +68,7 @@ def _conversation(sample: dict[str, Any], number: int, where: str) -> Conversati
 def _probe(qa: dict[str, Any]) -> Probe:
     evidence = [qa["evidence"]] if isinstance(qa["evidence"], str) else qa["evidence"]
     refs = tuple(dict.fromkeys(str(ref).strip() for ref in evidence))
-    return Probe(qa["question"].strip(), str(qa["answer"]), CATEGORIES[str(qa["category"])], refs)
+    return Probe(qa["question"].strip(), str(qa["answer"]), CATEGORIES[int(qa["category"])], refs)
 
 
 def _date(text: str, where: str) -> str:

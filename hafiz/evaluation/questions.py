@@ -48,6 +48,22 @@ def read_questions(path: Path, sources: Collection[str]) -> list[Question]:
     return questions
 
 
+def translated(questions: Sequence[Question], path: Path) -> list[Question]:
+    """Ask in another file's words. Relevance is still judged in the documents' own language."""
+    by_id = {_text(row.get("id"), where): (where, row) for where, row in read_rows(path)}
+    if len({question.id for question in questions}) < len(questions):
+        raise Failure("--translation needs a different id for every question.")
+    result = []
+    for question in questions:
+        where, row = by_id.get(question.id, ("", {}))
+        if not (text := _text(row.get("question"), where)):
+            raise Failure(f"{path} has no question with the id {question.id!r}.")
+        answers = question.answers and question.answers + _texts(row.get("answers"), where)
+        evidence = question.evidence or question.answers
+        result.append(replace(question, text=text, answers=answers, evidence=evidence))
+    return result
+
+
 def sample(items: Sequence[_T], size: int | None, seed: int) -> list[_T]:
     """Up to `size` items drawn at random, in their original order."""
     if size is None or size >= len(items):

@@ -20,6 +20,7 @@ METRICS = {  # JSON key: (label, format)
     "failed": ("Failed runs", "d"),
     "threshold": ("Fitted threshold", ".3f"),
 }
+_SUSPICIOUS_MRR = 0.4
 _MEMORY = {
     "questions": ("Questions", "d"),
     "recall_at_10": ("Recall@10", ".3f"),
@@ -89,6 +90,11 @@ def _scope(result: Mapping[str, Any]) -> str:
     if setup["fitted_on"]:
         parts.append(f"The threshold was fitted on {setup['fitted_on']} other questions.")
         parts.append("To use it, set HAFIZ_MIN_CONFIDENCE on the server.")
+    if result["mrr_at_10"] is not None and result["mrr_at_10"] < _SUSPICIOUS_MRR:
+        parts.append(
+            "Few passages were relevant. If your answers are not quotations from the documents,"
+            ' give "evidence", or --translation for questions in another language.'
+        )
     return " ".join(parts)
 
 

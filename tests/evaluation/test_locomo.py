@@ -14,7 +14,7 @@ def sample(date="1:56 pm on 8 May, 2023"):
         conversation[f"session_{n}"] = [{"speaker": "Ali", "dia_id": f"D{n}:1", "text": f"<{n}>"}]
         conversation[f"session_{n}_date_time"] = date
     qa = [
-        {"question": "A?", "answer": 2022, "evidence": ["D2:1", "D10:1"], "category": 1},
+        {"question": "A?", "answer": 2022, "evidence": ["D2:1", "D10:1"], "category": 1.0},
         {"question": "B?", "answer": "The red car", "evidence": ["D2:1"], "category": "4"},
         {"question": "C?", "answer": "c", "evidence": ["D2:1"], "category": 4},
         {"question": "Lost turn?", "answer": "x", "evidence": ["D2:1", "D9:9"], "category": 2},

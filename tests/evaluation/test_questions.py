@@ -115,3 +115,17 @@ def test_questions_and_reports_beside_the_documents_are_not_documents(tmp_path):
     (tmp_path / "questions_en.jsonl").write_text(JSONL)
     with pytest.raises(Failure, match="Choose one with --questions"):
         read_plan(tmp_path)
+
+
+def test_a_translation_changes_the_wording_but_not_what_a_passage_must_hold(tmp_path):
+    (tmp_path / "a.md").write_text("text")
+    (tmp_path / "questions.csv").write_text("id,question,answer\nx,كم؟,ستة\ny,من؟,", "utf-8")
+    english = tmp_path / "questions-en.csv"
+    english.write_text("id,question,answer\ny,Who?,\nx,How many?,six")
+    assert read_plan(tmp_path, translation=english).to_report == [
+        Question("x", "How many?", ("ستة", "six"), evidence=("ستة",)),
+        Question("y", "Who?"),
+    ]
+    english.write_text("id,question,answer\nx,How many?,six")
+    with pytest.raises(Failure, match="no question with the id 'y'"):
+        read_plan(tmp_path, translation=english)
