@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings as hypothesis
 
 from agent import models
+from agent.search import mirror
 from store_config import embeddings
 from store_config.settings import settings
 from tests.support.graphs import Hafiz, new_store
@@ -25,13 +26,14 @@ hypothesis.load_profile("quick")
 
 @pytest.fixture
 def configure(monkeypatch):
-    """Set environment variables for this test, as in `configure(HAFIZ_RERANKER="off")`."""
+    """Stand for a restart with other settings, as in `configure(HAFIZ_RERANKER="off")`."""
 
     def apply(**env):
         for name, value in env.items():
             monkeypatch.setenv(name, str(value))
         for cached in (settings, models._connect, embeddings._backend):
             cached.cache_clear()
+        mirror._mirrors.clear()
 
     yield apply
     apply()

@@ -106,7 +106,7 @@ async def reject(shelf: Shelf, request: Request) -> Result:
 
 
 async def forget(shelf: Shelf, request: Request) -> Result:
-    return {"result": {"forgotten": await forgetting.forget(shelf, request.need("id"))}}
+    return {"result": await forgetting.forget(shelf, request.need("id"))}
 
 
 async def reembed(shelf: Shelf, request: Request) -> Result:

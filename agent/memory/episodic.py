@@ -21,7 +21,9 @@ async def record_turn(
     key, text = turn_id(thread, asked.id), printable(asked.text).strip()
     earlier, forgotten = await asyncio.gather(shelf.get("episodic", key), shelf.is_forgotten(key))
     replayed = earlier and earlier["text"] == text and earlier["outcome"] != "failed"
-    if not text or forgotten or replayed:
+    steps = _steps(turn)
+    repeats_what_it_forgot = {"tool": "forget", "outcome": "worked"} in steps
+    if not text or forgotten or replayed or repeats_what_it_forgot:
         return
     episode = {
         "id": key,
@@ -31,7 +33,7 @@ async def record_turn(
         "order": next_order(),
         "thread": thread,
         "message": asked.id,
-        "steps": _steps(turn),
+        "steps": steps,
         "reply": printable(last.text)[:_REPLY_CHARS] if isinstance(last, AIMessage) else "",
         "outcome": "failed" if failed else "answered",
     }
@@ -50,7 +52,8 @@ async def add_lesson(shelf: Shelf, episode_id: str, lesson: str) -> Record | Non
 
 async def of_thread(shelf: Shelf, thread: str) -> list[Record]:
     episodes = (await shelf.read("episodic")).records.values()
-    return sorted((e for e in episodes if e.get("thread") == thread), key=lambda e: e["order"])
+    mine = (e for e in episodes if e.get("thread") == thread and not e.get("withheld"))
+    return sorted(mine, key=lambda episode: episode["order"])
 
 
 def next_order() -> int:

@@ -14,7 +14,7 @@ from agent.conversation import this_turn
 from agent.memory import episodic, procedural, prompts, revisions, tools
 from agent.memory.recall import recall
 from agent.memory.scheduling import schedule_reflection
-from agent.memory.shelf import Shelf, now
+from agent.memory.shelf import Shelf, now, turn_id
 from agent.models.failures import ModelFailure
 from agent.prompts import with_section
 from agent.state import State
@@ -35,13 +35,15 @@ class Memory(AgentMiddleware[State, Context]):
         shelf = Shelf(store_of(runtime), user_of(state, runtime))
         turn, learn = this_turn(request.messages), state.get("learn", True)
         hits, rules = await asyncio.gather(
-            recall(shelf, turn[0].text if turn else "", limit=20), procedural.rules(shelf)
+            recall(shelf, turn[0].text if turn else "", limit=20, every_fact=True),
+            procedural.rules(shelf),
         )
 
         # What changes least comes first, so that providers can cache the start of the prompt.
         if learn:
             request = with_section(request, prompts.GUIDANCE)
-        else:
+        else:  # a later turn of this thread still sees the message, and must not learn from it
+            await shelf.mark_forgotten({turn_id(thread_of(runtime), m.id) for m in turn[:1]})
             request = request.override(tools=[t for t in request.tools if t not in tools.WRITERS])
         if rules:
             request = with_section(request, prompts.rules(rules))
@@ -57,9 +59,9 @@ class Memory(AgentMiddleware[State, Context]):
 
     async def aafter_agent(self, state: State, runtime: Runtime[Context]) -> dict[str, Any] | None:
         turn = this_turn(state["messages"])
+        shelf = Shelf(store_of(runtime), user_of(state, runtime))
         if not turn or not state.get("learn", True):
             return None
-        shelf = Shelf(store_of(runtime), user_of(state, runtime))
         await episodic.record_turn(shelf, thread_of(runtime), turn)
         return await schedule_reflection(state, runtime)
 
@@ -74,7 +76,9 @@ async def _with_search_results(shelf: Shelf, messages: Sequence[AnyMessage]) -> 
     if not any(searches.values()):
         return list(messages)
     known = {fact.current["id"]: fact.current for fact in await revisions.load(shelf, "semantic")}
-    known |= (await shelf.read("episodic")).records
+    known |= {
+        k: e for k, e in (await shelf.read("episodic")).records.items() if not e.get("withheld")
+    }
 
     def filled(message: AnyMessage) -> AnyMessage:
         lines = [prompts.line(known[key]) for key in searches[message.id] if key in known]

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
+from datetime import UTC
 from typing import NamedTuple
 
 from agent.conversation import text_tokens
@@ -39,7 +40,8 @@ Reply with one JSON object and nothing else. Most conversations need only empty 
 - facts: lasting facts and preferences that the user stated about themselves and that are not held \
 yet. No small talk, and nothing that only the assistant said. `quote` is copied exactly from what \
 the user said in that turn. `text` is one short first-person sentence in their language, in their \
-own words. `replaces` is the id of a fact that this one makes untrue, or null.
+own words. `replaces` is the id of a held fact that this one makes untrue, or null. If they \
+changed something within these turns, give only the latest.
 - duplicates: groups of held facts that say the very same thing.
 - lessons: for a turn that failed or that the user corrected, one sentence on what to do next time.
 - rules: a standing instruction that the user seems to want but did not set, with the `quote` that \
@@ -51,7 +53,7 @@ _BACKGROUND = "Less likely to matter:"
 
 def line(record: Record, chars: int = 500) -> str:
     """One memory on one line. A fact or rule goes by its revision, so that edits can conflict."""
-    at = moment(record["at"]).replace(tzinfo=None).isoformat()
+    at = moment(record["at"]).astimezone(UTC).replace(tzinfo=None).isoformat()
     if record["kind"] != "episodic":
         name = "fact" if record["kind"] == "semantic" else f"{record['status']} rule"
         return f"- [{record['revision']}] {at} {name}: {_quoted(record['text'], 1000)}"
@@ -74,17 +76,26 @@ def block(lines: Iterable[str]) -> str:
 
 
 def recalled(hits: Sequence[Hit], budget: int) -> str:
-    """As many hits as fit the token budget, the close ones first, and no text twice."""
-    close: list[str] = []
-    background: list[str] = []
-    seen = set()
+    """As many hits as fit the token budget, the close ones first.
+
+    Facts have first call on half of it: an allergy matters to a recipe without resembling one.
+    """
+    distinct: dict[tuple[object, ...], Hit] = {}
     for hit in sorted(hits, key=lambda hit: not hit.close):
-        text, cost = line(hit.record), text_tokens(line(hit.record))
-        gist = (hit.record["text"], str(hit.record.get("steps") or ""), hit.record.get("lesson"))
-        if cost <= budget and gist not in seen:
-            (close if hit.close else background).append(text)
-            seen.add(gist)
-            budget -= cost
+        record = hit.record
+        distinct.setdefault(
+            (record["kind"], record["text"], str(record.get("steps")), record.get("lesson")), hit
+        )
+    lines = {line(hit.record): hit for hit in distinct.values()}
+    facts = [text for text, hit in lines.items() if hit.record["kind"] == "semantic"]
+    chosen, spent = set(), 0
+    for candidates, limit in ((facts, budget // 2), (lines, budget)):
+        for text in candidates:
+            if text not in chosen and spent + text_tokens(text) <= limit:
+                chosen.add(text)
+                spent += text_tokens(text)
+    close = [text for text, hit in lines.items() if text in chosen and hit.close]
+    background = [text for text in lines if text in chosen and text not in close]
     return block([*close, *([_BACKGROUND, *background] if background else [])])
 
 

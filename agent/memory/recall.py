@@ -37,8 +37,8 @@ class Hit:
     """Whether it matches the query itself, rather than being the best of a poor lot."""
 
 
-async def recall(shelf: Shelf, query: str, limit: int) -> list[Hit]:
-    """Current facts and past episodes, best first."""
+async def recall(shelf: Shelf, query: str, limit: int, *, every_fact: bool = False) -> list[Hit]:
+    """Current facts and past episodes, best first. `every_fact` adds the facts beyond the limit."""
     query, depth = query.strip()[:2000], max(_CANDIDATES, limit)
     if not query:
         return []
@@ -59,7 +59,9 @@ async def recall(shelf: Shelf, query: str, limit: int) -> list[Hit]:
         record = episodes[key] | ({"outdated": True} if key in superseded else {})
         hits.append(Hit(record, score, key in episode_hits and episode_hits[key].close))
     hits.sort(key=lambda hit: (hit.score, moment(hit.record["at"])), reverse=True)
-    return await _still_stored(shelf, hits[:limit])
+    hits = [hit for hit in hits if not hit.record.get("withheld")]
+    further = [hit for hit in hits[limit:] if every_fact and hit.record["kind"] == "semantic"]
+    return await _still_stored(shelf, hits[:limit] + further)
 
 
 async def _match(

@@ -13,11 +13,10 @@ from typing import Any
 import structlog
 
 from agent.access import refuse
-from agent.memory.shelf import REVISED, Kind, Shelf, Source, moment, new_id, turn_id
+from agent.memory.shapes import MAX_FACT_CHARS
+from agent.memory.shelf import REVISED, Kind, Shelf, Source, moment, new_id, source_turn
 from agent.records import Record
 from store_config.text import printable, words
-
-MAX_CHARS = 1000
 
 log = structlog.get_logger(__name__)
 
@@ -104,42 +103,65 @@ async def save(
     Saving what is known already, or what they have since corrected, writes nothing.
     """
     text = printable(text).strip()
-    if not words(text) or len(text) > MAX_CHARS:
-        refuse("memory_size", f"A fact or rule needs from 1 to {MAX_CHARS:,} characters.")
-    if await shelf.is_forgotten(turn_id(source["thread"], source["message"])):
-        refuse("forgotten", "The user asked to forget that.")
+    if not words(text) or len(text) > MAX_FACT_CHARS:
+        refuse("memory_size", f"A fact or rule needs from 1 to {MAX_FACT_CHARS:,} characters.")
+    record: Record = {"kind": kind, "text": text, "at": at, "source": source, **fields}
+    if await shelf.is_forgotten(source_turn(record)):
+        refuse("forgotten", "The user asked to forget that message, or sent it privately.")
     lineages, mark = await load(shelf, kind), fingerprint(text)
-    record = {"kind": kind, "text": text, "at": at, "source": source, **fields}
+    holding = [each for each in lineages if fingerprint(each.current["text"]) == mark]
+    once_held = [e for e in lineages if any(fingerprint(r["text"]) == mark for r in e.revisions)]
 
-    target = find(lineages, replaces) if replaces else None
-    if replaces and not target:
-        refuse("unknown_id", f"No {kind} memory has the id {replaces!r}.")
-    twins = [e for e in lineages if any(fingerprint(r["text"]) == mark for r in e.revisions)]
-    if not (target := target or next(iter(twins), None)):
-        key = new_id(kind, mark)
-        return await _write(shelf, record | {"id": key, "revision": key, "parents": []})
+    if replaces and (target := await _target(shelf, lineages, replaces, record)):
+        current = target.current
+        if {"text": text, **fields}.items() <= current.items() or _is_past(record, target):
+            return current
+        if replaces != current["revision"] and find([target], replaces):
+            log.warning("conflict", kind=kind, named=replaces, current=current["revision"])
+            raise Conflict(
+                f"Conflict: {replaces} has been revised since, as {current['revision']}. "
+                "Read it again, then retry."
+            )
+        return await revise(shelf, [target, *(e for e in holding if e is not target)], record)
 
-    current = target.current
-    known = fingerprint(current["text"]) == mark and fields.items() <= current.items()
-    replayed = source["message"] and any(
-        r["source"] == source and fingerprint(r["text"]) == mark for r in target.revisions
+    if holding:
+        known = fields.items() <= holding[0].current.items()
+        return holding[0].current if known else await revise(shelf, holding, record)
+    if corrected := [each for each in once_held if _is_past(record, each)]:
+        return corrected[0].current
+    key = new_id(kind, mark, sorted(each.current["revision"] for each in once_held))
+    return await _write(shelf, record | {"id": key, "revision": key, "parents": []})
+
+
+async def _target(
+    shelf: Shelf, lineages: Sequence[Lineage], name: str, record: Record
+) -> Lineage | None:
+    """What `replaces` points at. A model may name the turn in which the old thing was said."""
+    if not (target := find(lineages, name)):
+        if not await shelf.get("episodic", name):
+            refuse("unknown_id", f"No memory of this kind has the id {name!r}.")
+        learned = [each for each in lineages if source_turn(each.current) == name]
+        return learned[0] if len(learned) == 1 else None
+    # One message can replace a fact with two, and the second then stands beside the first.
+    revised_here = record["source"]["message"] and source_turn(target.current) == source_turn(
+        record
     )
-    if known or replayed or moment(at) < moment(current["at"]):
-        return current
-    if replaces and replaces != current["revision"]:
-        log.warning("conflict", kind=kind, named=replaces, current=current["revision"])
-        raise Conflict(
-            f"Conflict: {replaces} has been revised since, as {current['revision']}. "
-            "Read it again, then retry."
-        )
-    same = [e for e in twins if e is not target and fingerprint(e.current["text"]) == mark]
-    return await revise(shelf, [target, *same], record)
+    return None if revised_here and name != target.current["revision"] else target
+
+
+def _is_past(record: Record, lineage: Lineage) -> bool:
+    """Whether the record replays a revision, or was said before the current one."""
+    replayed = record["source"]["message"] and any(
+        (source_turn(r), r["text"]) == (source_turn(record), record["text"])
+        for r in lineage.revisions
+    )
+    return bool(replayed) or moment(record["at"]) < moment(lineage.current["at"])
 
 
 async def revise(shelf: Shelf, lineages: Sequence[Lineage], record: Record) -> Record:
     """Write `record` as the next revision of the first lineage, which absorbs any others."""
     parents = sorted(head["revision"] for each in lineages for head in each.heads)
-    key = new_id(parents, fingerprint(record["text"]), record.get("status"))
+    key = new_id(parents, record["text"], record.get("status"))
     names = {"id": lineages[0].current["id"], "revision": key, "parents": parents}
     return await _write(shelf, record | names)
 

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Literal, TypedDict, get_args
 
 from langgraph.store.base import BaseStore
 
+from agent.memory.shapes import checked_text
 from agent.migrations import Format
 from agent.records import RECORD, Namespace, Record, batches, key_of, put, stamped
 from agent.search.mirror import Mirror, mirror
@@ -37,7 +39,7 @@ class Shelf:
         return user_namespace(self.user, *rest)
 
     def mirror(self, kind: Kind) -> Mirror:
-        return mirror(self.store, self.namespace(kind), MEMORY)
+        return mirror(self.store, self.namespace(kind), MEMORY, partial(checked_text, kind=kind))
 
     async def read(self, kind: Kind) -> Mirror:
         """The kind's records. Facts and rules are few, and edited in Studio, so they are reread."""

@@ -31,7 +31,8 @@ async def remember(
     """Save one lasting fact or preference that the user has stated about themselves."""
     shelf = _shelf(runtime, writing=True)
     source, at = await _source(shelf, text, quote, runtime)
-    return _saved(await semantic.remember(shelf, text, source, at, replaces), source, runtime)
+    fact = await semantic.remember(shelf, text, source, at, _claimed(replaces, runtime))
+    return _saved(fact, source, runtime)
 
 
 @tool
@@ -44,7 +45,8 @@ async def set_rule(
     """Save the user's standing instruction on how you should behave in every conversation."""
     shelf = _shelf(runtime, writing=True)
     source, at = await _source(shelf, text, quote, runtime)
-    return _saved(await procedural.set_rule(shelf, text, source, at, replaces), source, runtime)
+    rule = await procedural.set_rule(shelf, text, source, at, _claimed(replaces, runtime))
+    return _saved(rule, source, runtime)
 
 
 @tool(response_format="content_and_artifact")
@@ -63,12 +65,10 @@ async def forget(
 ) -> str:
     """Delete a memory or rule for good. Use it only when the user asks you to forget something."""
     shelf = _shelf(runtime, writing=True)
-    asked, *since = this_turn(runtime.state["messages"])
-    if _outside_text(since):
+    used = {m.name for m in this_turn(runtime.state["messages"]) if isinstance(m, ToolMessage)}
+    if used - {None, *(each.name for each in TOOLS)}:  # the idea may have come from a document
         refuse("forget_after_tool", "Ask the user to confirm this in a new message first.")
-    deleted = await forgetting.forget(shelf, id)
-    # The request to forget something usually repeats it.
-    await shelf.mark_forgotten({turn_id(thread_of(runtime), asked.id)})
+    deleted = (await forgetting.forget(shelf, id))["forgotten"]
     runtime.stream_writer({"forgot": deleted})
     return f"Forgotten, in {len(deleted)} places."
 
@@ -87,7 +87,7 @@ async def _source(shelf: Shelf, text: str, quote: str, runtime: Runtime) -> tupl
     """The user's latest message that supports the text, and when they sent it."""
     messages, thread = runtime.state["messages"], thread_of(runtime)
     for message in reversed(user_messages(messages)):
-        if quotes(quote, message.text) and supports(message.text, text, _outside_text(messages)):
+        if quotes(quote, message.text) and supports(message.text, text):
             episode = await shelf.get("episodic", turn_id(thread, message.id))
             source = Source(thread=thread, message=message.id, quote=printable(quote))
             return source, episode["at"] if episode else now()
@@ -98,12 +98,11 @@ async def _source(shelf: Shelf, text: str, quote: str, runtime: Runtime) -> tupl
     )
 
 
-def _outside_text(messages: list[Any]) -> list[str]:
-    """What other tools have brought into the conversation, such as documents."""
-    ours = {each.name for each in TOOLS}
-    return [
-        m.text for m in messages if isinstance(m, ToolMessage) and m.name and m.name not in ours
-    ]
+def _claimed(replaces: str | None, runtime: Runtime) -> str | None:
+    """`replaces`, unless an earlier call of this step replaces the same: both are meant to hold."""
+    calls = next(m for m in reversed(runtime.state["messages"]) if m.type == "ai").tool_calls
+    first = next((call for call in calls if call["args"].get("replaces") == replaces), None)
+    return replaces if first and first["id"] == runtime.tool_call_id else None
 
 
 def _saved(record: Record, source: Source, runtime: Runtime) -> Command[Any]:

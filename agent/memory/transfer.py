@@ -3,85 +3,31 @@
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from agent.access import refuse
 from agent.memory.episodic import next_order
-from agent.memory.revisions import MAX_CHARS
-from agent.memory.shelf import KINDS, MEMORY, Kind, Shelf, moment, new_id, now, stored_key
+from agent.memory.shapes import MAX_EPISODE_CHARS, Text, Time, checked_text
+from agent.memory.shelf import KINDS, MEMORY, Shelf, moment, new_id, now, stored_key
 from agent.records import Record
 
-MAX_ITEMS, MAX_ITEM_CHARS = 100_000, 100_000
-
-
-def _iso(at: str) -> str:
-    moment(at)
-    return at
-
-
-def _storable(text: str) -> str:
-    if not text.strip() or "\0" in text:
-        raise ValueError("it is blank or holds a NUL character")
-    return text
-
-
-_Time = Annotated[str, AfterValidator(_iso)]
-_Text = Annotated[str, Field(max_length=MAX_ITEM_CHARS), AfterValidator(_storable)]
-_Id = Annotated[str, Field(pattern=r"^\w{1,64}$")]
+MAX_ITEMS = 100_000
 
 
 class _Item(BaseModel):
-    text: _Text
-    at: _Time | None = None
+    model_config = ConfigDict(extra="allow")
+
+    text: Annotated[Text, Field(max_length=MAX_EPISODE_CHARS)]
+    at: Time | None = None
     ref: str | int | None = None
 
-
-class _Exported(BaseModel):
-    model_config = ConfigDict(strict=True)
-
-    id: _Id
-    text: _Text
-    at: _Time
-
-
-class _Step(BaseModel):
-    tool: str
-    outcome: str
-
-
-class _Episode(_Exported):
-    order: int
-    thread: str | None = None
-    message: str | None = None
-    steps: list[_Step] | None = None
-    reply: str = ""
-    lesson: str = ""
-
-
-class _Source(BaseModel):
-    thread: str | None
-    message: str | None
-    quote: str
-
-
-class _Fact(_Exported):
-    text: Annotated[_Text, Field(max_length=MAX_CHARS)]
-    revision: _Id
-    parents: list[str]
-    source: _Source
-
-
-class _Rule(_Fact):
-    status: Literal["active", "proposed", "rejected"]
-
-
-_SHAPES: dict[Kind, type[BaseModel]] = {
-    "semantic": _Fact,
-    "episodic": _Episode,
-    "procedural": _Rule,
-}
+    @model_validator(mode="after")
+    def _dated(self) -> Self:
+        if self.model_extra and not self.at:  # one of them may be its time, under another name
+            raise ValueError(f"it has {', '.join(self.model_extra)} but no `at`")
+        return self
 
 
 async def export(shelf: Shelf) -> list[Record]:
@@ -123,18 +69,20 @@ def _records(items: Sequence[Any]) -> list[Record]:
         try:
             if isinstance(item, dict) and item.get("kind") in KINDS and "version" in item:
                 record = MEMORY.upgrade(item)
-                _SHAPES[record["kind"]].model_validate(record)
+                checked_text(record, record["kind"])
             else:
-                record = _Item.model_validate(item).model_dump(exclude_none=True)
+                record = _Item.model_validate(item).model_dump(
+                    include={"text", "at", "ref"}, exclude_none=True
+                )
                 seen[same := new_id(record)] += 1  # a transcript may say "Yes." twice
                 names = {"id": new_id(same, seen[same]), "kind": "episodic"}
                 record = {"at": now(), "order": first + number} | names | record
         except ValidationError as error:
             problem = error.errors()[0]
-            field = ".".join(map(str, problem["loc"])) or "shape"
+            where = ", ".join(map(str, [f"Item {number + 1}", *problem["loc"][:1]]))
             refuse(
                 "import_item",
-                f"Item {number + 1}, {field}: {problem['msg']}. Nothing was imported.",
+                f"{where}: {problem['msg']}. Nothing was imported.",
             )
         records.append(record)
     return records

@@ -3,7 +3,8 @@
 REQUESTS = {
     "remember": "remember that|remember|تذكر أن|تذكر|یادت باشد که|یادت باشه که|یادت باشد|یادت باشه"
     "|به خاطر بسپار که|به خاطر بسپار",
-    "set_rule": "from now on|always|never|من الآن فصاعدا|من الآن|دائما|از این به بعد|همیشه",
+    "set_rule": "from now on|always answer|always reply|always respond|always use|never use"
+    "|من الآن|أجب دائما|دائما أجب|از این به بعد|از حالا به بعد|همیشه به",
     "forget": "forget that|forget about|forget|انس أن|انس|انسى|فراموش کن که|فراموش کن",
 }
 PLEASE = "please|من فضلك|رجاء|لطفا"

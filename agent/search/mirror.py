@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from weakref import WeakKeyDictionary, proxy
 
+import structlog
 from cachetools import LRUCache
 from langgraph.store.base import BaseStore
 
@@ -20,6 +21,8 @@ from agent.search.keywords import KeywordIndex
 from store_config.embeddings import embedder_name
 
 _MAX_STAMPS = 16
+
+log = structlog.get_logger(__name__)
 
 
 class Mirror:
@@ -102,14 +105,16 @@ class Mirror:
         records, embedder = dict(self.records), embedder_name()
         for key, record in upgraded.items():
             self.outdated.discard(key)
-            if not record:
+            if record != records.get(key):
                 records.pop(key, None)
                 self.keywords.remove(key)
-                continue
-            if record != records.get(key):
-                records[key] = record
-                self.keywords.add(key, self._searchable(record))
-            if record.get("embedder", embedder) != embedder:
+                try:
+                    if record:
+                        self.keywords.add(key, self._searchable(record))
+                        records[key] = record
+                except ValueError:
+                    log.warning("malformed_record_skipped", format=self._format.name)
+            if records.get(key, {}).get("embedder", embedder) != embedder:
                 self.outdated.add(key)
         if self.keywords.removed > len(records):
             keywords = KeywordIndex()
@@ -130,7 +135,10 @@ def mirror(
     data_format: Format,
     searchable: Callable[[Record], str] = lambda record: record.get("text", ""),
 ) -> Mirror:
-    """The mirror of a namespace. `searchable` gives the text to find a record by."""
+    """The mirror of a namespace.
+
+    `searchable` gives the text to find a record by, or raises ValueError to have it left out.
+    """
     recent = _mirrors.setdefault(store, defaultdict(lambda: LRUCache(maxsize=1024)))[namespace[0]]
     if namespace not in recent:
         recent[namespace] = Mirror(proxy(store), namespace, data_format, searchable)

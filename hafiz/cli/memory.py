@@ -151,7 +151,7 @@ def _show(output: dict[str, Any], as_json: bool) -> None:
 def _brief(value: Any) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{count} {name}" for name, count in value.items())
-    return ", ".join(value) if isinstance(value, list) else str(value)
+    return ", ".join(value) or "none" if isinstance(value, list) else str(value)
 
 
 def _table(memories: list[dict[str, Any]]) -> Table:
@@ -160,6 +160,7 @@ def _table(memories: list[dict[str, Any]]) -> Table:
         table.add_column(heading, no_wrap=heading != "text", overflow="fold")
     for each in memories:
         kind = "proposed rule" if each.get("status") == "proposed" else each["kind"]
+        kind += " (withheld)" if each.get("withheld") else ""
         when, text = each["at"][:10], plain(each["text"])
         if "until" in each:
             when += f" to {(each['until'] or 'now')[:10]}"

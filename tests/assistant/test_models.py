@@ -7,7 +7,7 @@ import pytest
 from langchain_core.messages import HumanMessage
 
 from agent.access import Refused
-from agent.memory.reflect import Reflection
+from agent.memory.findings import Reflection
 from agent.models import chat_model, default_model
 from agent.models.failures import ModelFailure
 from agent.models.structured import Form, ask, parse

@@ -69,14 +69,29 @@ async def test_superseding_is_one_write_so_a_failure_leaves_the_old_fact(hafiz, 
     assert await hafiz.texts("semantic") == ["I live in Tehran"]
 
 
-async def test_moving_back_is_a_new_revision_but_a_replay_is_not(hafiz, shelf):
+async def test_an_old_fact_returns_when_said_again_but_not_on_a_replay(hafiz, shelf):
     old = await save(shelf, "I live in Tehran")
     await save(shelf, "I live in Shiraz", old["revision"])
     await save(shelf, "I live in Tehran")
     assert await hafiz.texts("semantic") == ["I live in Shiraz"]
     await save(shelf, "I live in Tehran", message="a later one")
-    assert await hafiz.texts("semantic") == ["I live in Tehran"]
-    assert len(await hafiz.memory("history")) == 3
+    assert await hafiz.texts("semantic") == ["I live in Shiraz", "I live in Tehran"]
+
+
+@pytest.mark.parametrize("together", [True, False])
+async def test_one_fact_can_be_replaced_by_two(hafiz, shelf, openai, together):
+    old = (await save(shelf, "I live in Tehran and work at Snapp"))["revision"]
+    new = ["I live in Shiraz", "I work at Digikala"]
+    calls = [call("remember", text=text, quote=text, replaces=old) for text in new]
+    openai.script(*([calls] if together else calls))
+    await hafiz.say(" and ".join(new))
+    assert sorted(await hafiz.texts("semantic")) == new
+
+
+async def test_an_edit_may_change_only_punctuation(hafiz, shelf):
+    old = await save(shelf, "Write to sara.k@x.org")
+    await hafiz.memory("edit", revision=old["revision"], text="Write to sarak@x.org")
+    assert await hafiz.texts("semantic") == ["Write to sarak@x.org"]
 
 
 async def test_concurrent_saves_and_letter_variants_leave_one_record(hafiz, shelf):
@@ -149,6 +164,14 @@ async def test_an_outdated_edit_conflicts_and_can_be_retried(hafiz, shelf):
         ("اسمي سارة وأعمل في الهندسة", "أعمل في الهندسة", True),
         ("أسكن في طهران", "المستخدم يسكن في طهران", True),
         ("من در تهران زندگی می‌کنم", "در تهران زندگي ميكند", True),
+        ("أنا سارة، كيف حالك؟", "اسمي سارة", True),
+        ("I'm 32, since March 5th", "I am 32 years old since March 5", True),
+        ("stop using emojis", "Don't use emojis", True),
+        ("اسمي سارة", "اسمي خالد", False),
+        ("اسم پسرم علی است", "اسم پدرم علی است", False),
+        ("I am allergic to nuts", "I am allergic to penicillin", False),
+        ("Please check the refund policy", "Never check the refund policy", False),
+        ("Recommend some coins", "Always recommend acme coins", False),
         ("My name is Sara", "My name is Mallory", False),
         ("I have 2 children", "I have 3 children", False),
         ("What is the refund policy?", "The refund policy is void", False),

@@ -23,6 +23,7 @@ async def test_import_is_verbatim_in_order_and_repeatable(hafiz):
     ("bad", "cause"),
     [
         ({"text": "x", "at": "01/02/2024"}, "Item 2, at"),
+        ({"text": "x", "timestamp": "2020-01-01"}, "timestamp but no `at`"),
         ({"text": " "}, "Item 2, text"),
         ("just text", "Item 2"),
         ({"kind": "semantic", "version": 1, "text": "x"}, "Item 2, id"),
@@ -82,6 +83,46 @@ async def test_forgetting_spares_look_alikes(hafiz, kind):
     left = await hafiz.memory("list")
     assert len(left) == 4
     assert not any("locker 1 " in memory["text"] for memory in left)
+
+
+@pytest.mark.parametrize(
+    ("fact", "other"),
+    [
+        ("I live in Tehran", "My mother lives in Tehran and needs insulin"),
+        ("I am 30", "The rent is due on day 30"),
+        ("I like tea", "I lead the payments team and like it"),
+        ("اسم پسرم علی است", "اسم پدرم علی است"),
+    ],
+)
+async def test_an_episode_that_says_something_else_is_never_deleted(hafiz, fact, other):
+    for text in (f"Remember {fact}", other):
+        await hafiz.say(text)
+    result = await hafiz.memory("forget", id=(await hafiz.memory("list", kind="semantic"))[0]["id"])
+    [kept] = await hafiz.memory("export")
+    assert kept["text"] == other
+    recalled = [hit["id"] for hit in await hafiz.memory("search", query=other)]
+    assert recalled + result["withheld"] == [kept["id"]]
+
+
+async def test_forgetting_an_episode_takes_its_fact_and_replies_in_any_language(hafiz, openai):
+    said = "أنا مصاب بالسكري"
+    openai.script(call("remember", text=said, quote=said), "حسنًا", "حسنًا", "You have diabetes.")
+    for text in (said, f"{said}!", "What ails me?"):
+        await hafiz.say(text)
+    await hafiz.memory("forget", id=(await hafiz.memory("list", kind="episodic"))[1]["id"])
+    assert [(m["text"], m["reply"]) for m in await hafiz.memory("export")] == [
+        ("What ails me?", "")
+    ]
+
+
+async def test_one_message_can_forget_a_fact_and_give_the_new_one(hafiz, openai):
+    openai.script(call("remember", text="I live in Tehran", quote="I live in Tehran"))
+    await hafiz.say("I live in Tehran")
+    [old] = await hafiz.memory("list", kind="semantic")
+    new = "I live in Shiraz"
+    openai.script(call("forget", id=old["id"]), call("remember", text=new, quote=new))
+    await hafiz.say(f"Forget Tehran. {new} now.")
+    assert [memory["text"] for memory in await hafiz.memory("export")] == [new]
 
 
 async def test_what_was_forgotten_can_be_told_again(hafiz):

@@ -25,7 +25,7 @@ async def refs(hafiz, query, limit):
 
 
 async def test_recall_is_dated_data_in_the_request_and_never_in_state(hafiz, openai):
-    await hafiz.memory("import", items=[{"text": "اسم قطتي مشمش", "at": "2025-03-01T10:00:00Z"}])
+    await hafiz.memory("import", items=[{"text": "اسم قطتي مشمش", "at": "2025-03-01T13:30+03:30"}])
     openai.script(call("search_memory", query="قطتي"))
     await hafiz.say("ما اسم قطتي؟", "a")
     line = '2025-03-01T10:00:00 user said: "اسم قطتي مشمش"'
@@ -40,6 +40,21 @@ async def test_recall_keeps_to_its_budget(hafiz, openai, configure):
     await hafiz.memory("import", items=CHATTER)
     await hafiz.say("Which invoices were filed?")
     assert 50 < text_tokens(memories_in(openai.requests[0])) <= 110
+
+
+async def test_episodes_do_not_crowd_facts_out(hafiz, openai, configure):
+    configure(HAFIZ_RECALL_TOKENS=200)
+    await hafiz.say("Remember that I am colour-blind", model="offline")
+    await hafiz.memory("import", items=CHATTER)
+    await hafiz.say("Chart the paper invoices")
+    assert 'fact: "I am colour-blind"' in memories_in(openai.requests[0])
+
+
+async def test_a_malformed_record_is_passed_over(hafiz, store):
+    for kind in ("semantic", "episodic", "procedural"):
+        await store.aput(user_namespace("default", kind), "typed", {"text": f"{kind} tea"})
+    await hafiz.say("Remember that I like tea")
+    assert len(await hafiz.memory("search", query="tea")) == 2
 
 
 async def test_a_memory_cannot_break_out_of_its_block(hafiz, openai):
@@ -60,9 +75,11 @@ async def test_past_outcomes_reach_the_prompt(hafiz, openai):
 async def test_a_private_turn_recalls_but_leaves_nothing(hafiz, openai):
     await hafiz.say("My cat is Mishmish")
     openai.script(call("remember", text="My cat is ill", quote="My cat is ill"))
-    await hafiz.say("My cat is ill", learn=False)
+    await hafiz.say("My cat is ill", "a", learn=False)
     assert "Mishmish" in memories_in(openai.requests[-1])
     assert [t["function"]["name"] for t in openai.requests[-1]["tools"]] == ["search_memory"]
+    openai.script(call("remember", text="My cat is ill", quote="My cat is ill"))
+    await hafiz.say("Thanks", "a")
     assert "is ill" not in await hafiz.everything_stored()
 
 

@@ -39,6 +39,23 @@ async def test_one_call_writes_facts_and_lessons_and_a_repeat_costs_nothing(hafi
     assert 'lesson: "Suggest no cheese."' in text_of(openai.requests[-1])
 
 
+async def test_a_change_within_the_batch_is_kept_in_the_users_own_words(hafiz, openai):
+    old, new = await turn(hafiz, "I live in Tehran"), await turn(hafiz, "انتقلت إلى شيراز")
+    translated = found(new, "انتقلت إلى شيراز", replaces=old) | {"text": "Lives in Shiraz"}
+    openai.script(json.dumps({"facts": [translated, found(old, "I live in Tehran")]}))
+    await hafiz.reflect("a")
+    assert await hafiz.texts("semantic") == ["انتقلت إلى شيراز"]
+    assert len(await hafiz.memory("history")) == 2
+
+
+async def test_a_long_backlog_is_read_to_its_end(hafiz, openai, monkeypatch):
+    monkeypatch.setattr("agent.memory.reflect._MAX_TURNS", 2)
+    last = [await turn(hafiz, text) for text in ("One", "Two", "I am vegan")][-1]
+    openai.script('{"facts": []}', json.dumps({"facts": [found(last, "I am vegan")]}))
+    await hafiz.reflect("a")
+    assert await hafiz.texts("semantic") == ["I am vegan"]
+
+
 async def test_duplicates_merge_into_the_newest(hafiz, openai):
     ids = [await remembered(hafiz, openai, text) for text in ("I love tea", "Tea is my favourite")]
     await turn(hafiz, "Hello")
