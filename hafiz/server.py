@@ -4,9 +4,11 @@ import json
 import logging
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -88,13 +90,13 @@ def running(port: int, data_dir: Path | None = None) -> Iterator[str]:
     with _claimed(folder, port):  # Here, where the user sees a refusal or a progress bar.
         _prepare(folder)
     url = f"http://127.0.0.1:{port}"
-    command = [sys.executable, "-m", "hafiz", "serve", f"--port={port}", f"--data-dir={folder}"]
+    command = [sys.executable, "-P", "-m", __name__, str(port), str(folder)]
     log = folder / files.LOG
     log.unlink(missing_ok=True)
     with log.open("ab") as output:
         # In a session of its own, so that Ctrl-C in the chat does not reach it first.
         process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+            command, stdin=subprocess.PIPE, stdout=output, stderr=output, start_new_session=True
         )
     try:
         while not _answers(url):
@@ -105,7 +107,7 @@ def running(port: int, data_dir: Path | None = None) -> Iterator[str]:
     finally:
         process.terminate()
         try:
-            process.wait(15)
+            process.communicate(timeout=15)
         except subprocess.TimeoutExpired:
             process.kill()  # Safe: whatever finished is already on disk.
 
@@ -169,3 +171,14 @@ def _answers(url: str) -> bool:
         return httpx.get(f"{url}/ok", trust_env=False).is_success
     except httpx.TransportError:
         return False
+
+
+def _stop_with_parent() -> None:
+    """The pipe closes however the parent ends, so no server is left behind holding the folder."""
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    serve(int(sys.argv[1]), Path(sys.argv[2]))

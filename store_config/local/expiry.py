@@ -32,9 +32,10 @@ async def expire_threads(saver: Saver, store: BaseStore) -> None:
 def _due(thread: rows.Row) -> str | None:
     ttl = {**(server_config.THREAD_TTL or {}), **thread.get("ttl", {})}
     minutes = ttl.get("ttl", ttl.get("default_ttl"))
-    if minutes is None or thread["status"] == "busy" or thread not in rows.table("threads"):
+    if minutes is None or thread["status"] == "busy":
         return None
-    if datetime.now(UTC) - thread["updated_at"] < timedelta(minutes=minutes):
+    quiet = (datetime.now(UTC) - thread["updated_at"]) / timedelta(minutes=1)
+    if quiet < minutes or thread not in rows.table("threads"):
         return None
     return str(thread.get("ttl", ttl).get("strategy", "delete"))
 
@@ -42,24 +43,17 @@ def _due(thread: rows.Row) -> str | None:
 async def _keep_latest(saver: Saver, store: BaseStore, thread: rows.Row) -> bool:
     """Drop a thread's history, after folding into its last checkpoint what that is rebuilt from."""
     thread_id = str(thread["thread_id"])
-    used = await saver.conn.execute_fetchall(
-        """SELECT DISTINCT json_extract(CAST(metadata AS TEXT), '$.graph_id') FROM checkpoints
-        WHERE thread_id = ?1 AND EXISTS (SELECT 1 FROM checkpoints
-        WHERE thread_id = ?1 AND checkpoint_ns = '' AND parent_checkpoint_id IS NOT NULL)""",
-        (thread_id,),
-    )
-    graph_ids = {graph_id or thread["metadata"].get("graph_id") for (graph_id,) in used}
-    # Without its graph, there is no telling which fields depend on the history.
-    if not graph_ids or not graph_ids <= GRAPHS.keys():
-        return False
     config: RunnableConfig = {"configurable": {"thread_id": thread_id, "checkpoint_ns": ""}}
-    if not (latest := await saver.aget_tuple(config)):
+    latest = await saver.aget_tuple(config)
+    own_graph = str(thread["metadata"].get("graph_id"))
+    # Without its graph, there is no telling which fields depend on the history.
+    if not latest or not latest.parent_config or own_graph not in GRAPHS:
         return False
     values = latest.checkpoint["channel_values"]
-    for graph_id in graph_ids:
+    for graph_id in (own_graph, *GRAPHS):  # Others may have run on this thread too.
         async with get_graph(graph_id, config, store=store, access_context="threads.read") as graph:
-            for name, channel in graph.channels.items():
-                if isinstance(channel, DeltaChannel) and name not in values:
+            for name in latest.checkpoint["channel_versions"].keys() - values.keys():
+                if isinstance(channel := graph.channels.get(name), DeltaChannel):
                     values[name] = await _rebuild(saver, latest.config, name, channel)
     async with saver.lock:
         if not _due(thread):  # Someone came back to it meanwhile.

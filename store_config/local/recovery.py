@@ -15,7 +15,7 @@ def requeue() -> None:
     for run in rows.table("runs"):
         if run["status"] != "running":
             continue
-        count = run["metadata"]["recoveries"] = run["metadata"].get("recoveries", 0) + 1
+        count = run["recoveries"] = run.get("recoveries", 0) + 1
         run["updated_at"] = datetime.now(UTC)
         if count > _MAX_RECOVERIES:  # It may be what brings the server down.
             run["status"] = "error"

@@ -9,6 +9,8 @@ from typing import Any
 from uuid import UUID
 
 import orjson
+import structlog
+from langgraph_api.serde import json_dumpb
 from langgraph_runtime_inmem.database import GLOBAL_STORE
 
 Row = dict[str, Any]
@@ -23,6 +25,8 @@ _IDS = {
 }
 _UUIDS = {"thread_id", "run_id", "assistant_id", "cron_id"}
 _TIMES = {"created_at", "updated_at", "state_updated_at", "next_run_date", "end_time"}
+
+_log = structlog.get_logger(__name__)
 
 
 def table(name: str) -> list[Row]:
@@ -42,6 +46,30 @@ def current() -> Iterator[tuple[Key, Row]]:
 def stamp(row: Row) -> tuple[object, ...]:
     """What changes whenever a row does, and is far cheaper to compare."""
     return row.get("updated_at"), row.get("status"), row.get("next_run_date")
+
+
+def dump(row: Row) -> bytes:
+    """One row that JSON cannot hold must not keep all the others from being saved."""
+    try:
+        data: bytes = json_dumpb(row)
+    except TypeError:
+        _log.warning("row_trimmed", thread_id=str(row.get("thread_id")))
+        data = json_dumpb(_trimmed(row, depth=100))
+    return data
+
+
+def _trimmed(value: Any, depth: int) -> Any:
+    """Without what is nested absurdly deep, or is a number of over 64 bits."""
+    if not depth:
+        return None
+    if isinstance(value, dict):
+        return {key: _trimmed(item, depth - 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_trimmed(item, depth - 1) for item in value]
+    try:
+        return orjson.Fragment(json_dumpb(value))
+    except TypeError:
+        return None
 
 
 def parse(data: bytes) -> Row:

@@ -1,4 +1,4 @@
-"""Corrections to the development runtime, each pinned by a test in tests/server."""
+"""Corrections to the development runtime. They use its internals: tests/server guards upgrades."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable

@@ -10,7 +10,6 @@ from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph_api import config as server_config
-from langgraph_api.serde import json_dumpb
 
 from store_config.local import files, rows
 
@@ -76,7 +75,7 @@ class Saver(AsyncSqliteSaver):
             if stamps == self._saved and not threads and not runs:
                 return
             changed = [
-                (*key, json_dumpb(row))
+                (*key, rows.dump(row))
                 for key, row in now.items()
                 if stamps[key] != self._saved.get(key)
             ]

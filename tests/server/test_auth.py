@@ -1,6 +1,8 @@
 """Every user against every resource and action, before and after a crash."""
 
+import asyncio
 import json
+import re
 import uuid
 from types import SimpleNamespace
 
@@ -187,6 +189,18 @@ async def test_users_who_share_a_connection_keep_their_own_identities(server):
             headers = {"Authorization": f"Bearer {token(user)}"}
             response = await proxy.post("/threads", json=body, headers=headers)
             assert response.json()["metadata"]["owner"] == user
+
+
+async def test_pipelined_requests_keep_their_own_identities(server):
+    reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
+    for user, connection in (("alice", "keep-alive"), ("al", "close")):
+        writer.write(
+            f"POST /threads HTTP/1.1\r\nHost: localhost\r\nConnection: {connection}\r\n"
+            f"Authorization: Bearer {token(user)}\r\nContent-Length: 2\r\n\r\n{{}}".encode()
+        )
+    answers = await reader.read()
+    writer.close()
+    assert re.findall(rb'"owner":"(\w+)"', answers) == [b"alice", b"al"]
 
 
 async def test_no_route_answers_without_a_token(server, clients):

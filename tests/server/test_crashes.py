@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 import shutil
 
 from tests.server.support import (
@@ -110,11 +111,16 @@ async def test_a_copy_of_the_stopped_server_s_folder_restores_it(server, client,
     thread = await new_thread(client)
     await say(client, thread, "My cat is called Pishi", context={"user_id": "backup"})
     server.stop()
-    restored = Server(tmp_path, env=server.env)
+    ttl = {"strategy": "keep_latest", "default_ttl": 0.01, "sweep_interval_minutes": 0.005}
+    restored = Server(tmp_path, env=server.env | {"LANGGRAPH_THREAD_TTL": json.dumps(ttl)})
     shutil.copytree(server.data_dir, restored.data_dir)
+
+    async def is_pruned():
+        return len(await client.threads.get_history(thread)) == 1
 
     with restored:
         client = restored.client()
+        await until(is_pruned)  # By the server's own TTL, which counts the time it was stopped.
         await say(client, thread, "two")
         assert await transcript(client, thread) == echoed("My cat is called Pishi", "two")
         assert "Pishi" in str(await memory(client, "backup", "search", query="cat"))

@@ -60,4 +60,5 @@ async def test_erased_words_are_in_no_file_even_while_the_server_runs(tmp_path, 
         assert vector_owners(server.data_dir) == {"stays"}
         await say(client, None, "What do I collect?", context={"user_id": "gone"})
         assert WORDS["gone"][0] not in text_of(mock.requests[-1])
+    assert files_with(server.data_dir, WORDS["stays"]) == {files.THREADS, files.STORE}  # No pickle.
     assert files_with(server.data_dir, WORDS["gone"]) == set()

@@ -2,11 +2,22 @@
 
 import asyncio
 import json
+from contextlib import suppress
 
 import pytest
 from langgraph_sdk.errors import NotFoundError
 
-from tests.server.support import echoed, new_thread, say, start, transcript, until
+from tests.server.support import (
+    HANDBOOK,
+    QUESTION,
+    echoed,
+    new_thread,
+    say,
+    start,
+    tool,
+    transcript,
+    until,
+)
 
 SOON = 0.03  # minutes
 SERVER_ENV = {"LANGGRAPH_THREAD_TTL": json.dumps({"sweep_interval_minutes": 0.005})}
@@ -26,6 +37,10 @@ async def turn_ends(client, thread):
         for state in reversed(history)
         if state["values"].get("messages") and not state["next"]
     ]
+
+
+async def is_pruned(client, thread):
+    return len(await client.threads.get_history(thread)) == 1
 
 
 @pytest.mark.parametrize("durability", ["sync", "async", "exit"])
@@ -96,15 +111,42 @@ async def test_keep_latest_drops_the_history_and_keeps_the_conversation(client):
     thread, untouched = await conversation(client, "one", "two"), await conversation(client, "one")
     await client.threads.update(thread, metadata={}, ttl={"ttl": SOON, "strategy": "keep_latest"})
 
-    async def pruned():
-        return len(await client.threads.get_history(thread)) == 1
-
-    await until(pruned)
+    await until(lambda: is_pruned(client, thread))
     assert await transcript(client, thread) == echoed("one", "two")
     await say(client, thread, "three")
-    await until(pruned)
+    await until(lambda: is_pruned(client, thread))
     assert await transcript(client, thread) == echoed("one", "two", "three")
     assert len(await client.threads.get_history(untouched)) > 1
+
+
+async def test_keep_latest_keeps_a_pending_review(client):
+    context = {"collection": "expiring", "human_review": True}
+    await client.runs.wait(None, "ingest", input={"documents": [HANDBOOK]}, context=context)
+    thread = await new_thread(client, ttl={"ttl": SOON, "strategy": "keep_latest"})
+    asking = tool("search_documents", question=QUESTION)
+    await say(client, thread, asking, context=context)
+
+    await until(lambda: is_pruned(client, thread))
+
+    assert (await client.threads.get_state(thread))["interrupts"]
+    edit = {"type": "edit", "edited_action": {"args": {"draft": "It is 26 days [1]"}}}
+    command = {"resume": {"decisions": [edit]}}
+    await client.runs.wait(thread, "assistant", command=command, context=context)
+    lines = await transcript(client, thread)
+    assert lines[0] == asking
+    assert "It is 26 days" in lines[-1]
+
+
+async def test_a_row_that_json_cannot_hold_stops_no_other_from_being_saved(server, client):
+    deep = json.loads(
+        "[" * 252 + "]" * 252
+    )  # The API takes it, and the run's row nests it further.
+    thread = await new_thread(client)
+    with suppress(Exception):
+        await say(client, thread, "one", metadata={"deep": deep})
+    assert await transcript(client, await conversation(client, "two")) == echoed("two")
+    assert "row_trimmed" in server.log
+    await client.threads.delete(thread)
 
 
 async def test_expired_threads_and_items_are_deleted(client):
