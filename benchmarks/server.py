@@ -1,4 +1,4 @@
-"""`hafiz serve` with two additions: a graph that does nothing, and free vectors for filler."""
+"""`hafiz serve` with the graphs of graphs.py, and with free vectors for filler."""
 
 import asyncio
 import re
@@ -15,7 +15,6 @@ from unittest.mock import patch
 import httpx
 import numpy as np
 from langchain_core.embeddings import Embeddings
-from langgraph.graph import START, MessagesState, StateGraph
 
 from hafiz import server
 from store_config.embeddings import embeddings
@@ -39,12 +38,7 @@ class _FreeFiller(Embeddings):
         return await embeddings.aembed_documents(texts)
 
 
-async def _nothing(state: MessagesState) -> dict[str, str]:
-    return {"messages": "Noted."}
-
-
 free_filler = _FreeFiller()
-noop = StateGraph(MessagesState).add_node(_nothing).add_edge(START, "_nothing").compile()
 
 
 class Running(NamedTuple):
@@ -83,7 +77,7 @@ def _answers(url: str) -> bool:
 
 if __name__ == "__main__":
     config = server.durable_config()
-    config["graphs"]["noop"] = "benchmarks.server:noop"
+    config["graphs"] |= {name: f"benchmarks.graphs:{name}" for name in ("assistant", "noop")}
     config["store"]["index"]["embed"] = f"{__file__}:free_filler"
     with patch.object(server, "durable_config", return_value=config):
         server.serve(int(sys.argv[1]), Path(sys.argv[2]))

@@ -6,35 +6,16 @@ import uuid
 from typing import Any
 
 import typer
-from langchain.agents import create_agent
-from langchain.agents.middleware import ModelRequest, dynamic_prompt
-from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.memory import InMemorySaver
 
 from agent.context import Context
-from agent.graph import graph as assistant
 from agent.memory.graph import graph as memory
-from agent.models.offline import OfflineModel
 from benchmarks.common import Locomo, milliseconds, sqlite_store, timed
+from benchmarks.graphs import USER, assistant, bare
 from hafiz.evaluation.locomo import read_conversations
-from store_config.namespaces import user_namespace
 
-USER = Context(user_id="user")
+CONTEXT = Context(user_id=USER)
 WARM_UP = 5
-
-
-@dynamic_prompt
-async def recalled(request: ModelRequest[Any]) -> str:
-    assert request.runtime.store
-    found = await request.runtime.store.asearch(
-        user_namespace("user", "episodic"), query=request.messages[-1].text
-    )
-    assert found
-    return "\n".join(item.value["text"] for item in found)
-
-
-async def instant(messages: list[BaseMessage], tools: list[str]) -> str:
-    return "Noted."
 
 
 def main(locomo: Locomo, memories: int = 1000, turns: int = 100) -> None:
@@ -50,17 +31,16 @@ def main(locomo: Locomo, memories: int = 1000, turns: int = 100) -> None:
 
 async def measure(memories: list[Any], statements: list[str], turns: int) -> dict[str, list[float]]:
     """The two take turns on one store. No message is repeated, so no embedding is cached."""
-    bare = create_agent(OfflineModel(rules=instant), middleware=[recalled])
     async with sqlite_store() as store:
         request: Any = {"action": "import", "items": memories}
-        await memory.copy({"store": store}).ainvoke(request, context=USER)
+        await memory.copy({"store": store}).ainvoke(request, context=CONTEXT)
         platform = {"store": store, "checkpointer": InMemorySaver()}
         agents: dict[str, Any] = {"bare": bare.copy(platform), "Hafiz": assistant.copy(platform)}
         times: dict[str, list[float]] = {name: [] for name in agents}
         for _ in range(WARM_UP + turns):
             for name, agent in agents.items():
                 config = {"configurable": {"thread_id": str(uuid.uuid4())}}
-                turn = agent.ainvoke({"messages": statements.pop()}, config, context=USER)
+                turn = agent.ainvoke({"messages": statements.pop()}, config, context=CONTEXT)
                 times[name].append((await timed(turn))[0])
     return {name: seconds[WARM_UP:] for name, seconds in times.items()}
 
