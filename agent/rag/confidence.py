@@ -1,25 +1,75 @@
-"""How likely it is that the best passage answers the question."""
+"""How likely it is that the best passage answers the question.
 
-import math
+The cross-encoder's score alone is a poor guide: it is high for any passage on the subject, and low
+for any colloquial question. So it is one of several signs in a logistic regression, fitted to tell
+answerable questions from unanswerable ones and from those whose answer was taken out.
+"""
 
-from agent.rag.retrieval import searched
-from agent.rag.state import Passage
-from agent.search.keywords import KeywordIndex, grams
-from agent.search.stopwords import content_words
-from store_config.text import language
+from statistics import fmean, median
 
-STRONG = 0.6
-OFFLINE_GATE = 0.4
-MODEL_GATE = 0.03
+from agent.rag.colloquial import is_colloquial
+from agent.rag.questions import subject_words
+from agent.rag.retrieval import Ranked, logistic, searched
+from agent.rag.splitting import sentences
+from agent.search.keywords import grams
+from agent.search.rerank import rerank
+from store_config.text import language, words
+
+STRONG = 0.75
+"""From here on, adaptive mode does not have the passages graded."""
+OFFLINE_GATE = 0.5
+"""The offline model quotes whatever it is given, so this decides when it abstains."""
+MODEL_GATE = 0.05
+"""A real model can read a doubtful passage and decline, so only a hopeless search stops here."""
+
+_WEIGHTS = {
+    # sign: (with the cross-encoder, without it)
+    "passage": (0.11, 0),  # the cross-encoder's logit for the best passage,
+    "sentence": (0.36, 0),  # for its best sentence,
+    "nothing": (-0.40, 0),  # and for no text at all, which is its bias towards this question
+    "meaning_lead": (4.77, 4.87),  # how far it is ahead of its rivals in the vector search,
+    "keyword_lead": (1.54, 3.49),  # and in BM25
+    "coverage": (1.07, 4.79),  # the share of the question's words that it has
+    "missing_term": (-2.49, -1.72),  # it lacks a year, a code or a foreign term that was asked for
+    "colloquial": (1.79, 1.91),  # these three lower every other sign, whatever the passage
+    "other_language": (0.84, 3.70),
+    "arabic": (1.20, 0.85),
+    "constant": (-3.86, -5.37),
+}
+_RIVALS = 7
 
 
-async def confidence(query: str, passages: list[Passage], keywords: KeywordIndex) -> float:
-    if not passages:
+async def confidence(query: str, ranking: list[Ranked], *, asked: str) -> float:
+    """From 0 to 1. `asked` is the question as the user put it, before any rewording."""
+    if not ranking:
         return 0.0
-    best = passages[0]
-    if language(query) != language(best["text"]):
-        return math.sqrt(best["score"])
-    weights = keywords.weights(" ".join(content_words(query)))
-    found = set(grams(searched(best)))
-    coverage = sum(w for gram, w in weights.items() if gram in found) / (sum(weights.values()) or 1)
-    return math.sqrt(best["score"] ** 0.5 * coverage)
+    best, rivals = ranking[0], ranking[1 : 1 + _RIVALS]
+    text, terms = searched(best.passage), set(subject_words(query) or words(query))
+    foreign = language(query) != language(best.passage["text"])
+    signs = {
+        "meaning_lead": best.similarity - median([each.similarity for each in rivals] or [0.2]),
+        "keyword_lead": best.keywords - median([each.keywords for each in rivals] or [0]),
+        "coverage": 0 if foreign else _coverage(terms, text),
+        "missing_term": any(_is_exact(term, query) for term in terms - set(words(text))),
+        "colloquial": is_colloquial(asked),
+        "other_language": foreign,
+        "arabic": language(query) == "ar",
+        "constant": 1,
+    }
+    if best.logit is not None:
+        nothing, *each = await rerank(query, ["", *sentences(best.passage["text"])]) or []
+        signs |= {"passage": best.logit, "sentence": max(each), "nothing": nothing}
+    column = int(best.logit is None)
+    return logistic(sum(_WEIGHTS[name][column] * value for name, value in signs.items()))
+
+
+def _coverage(terms: set[str], text: str) -> float:
+    """A word counts in full from two thirds of its 4-grams, which allows for another affix."""
+    known = set(grams(text))
+    shares = [fmean(gram in known for gram in grams(term)) for term in terms]
+    return fmean([min(1, 1.5 * share) for share in shares] or [0])
+
+
+def _is_exact(term: str, query: str) -> bool:
+    """Whether a passage that is about this term would have to spell it the same way."""
+    return len(term) > 2 and (term.isdigit() or (term.isascii() and language(query) != "en"))

@@ -15,9 +15,18 @@ _ASKS = frozenset(
 )
 _ARABIC_OPENERS = frozenset(words("ما من"))  # Elsewhere in a sentence: "we", "I" or "from".
 _REFERS_BACK = frozenset(
-    words("""it its they them their he him his she her that those this these there
+    words("""it its they them their he him his she her that those this these
     آن این او اون آنها اونا اینا همان همون ایشان آنجا اونجا
-    ذلك هذا هذه تلك هناك له لها فيه فيها عنه عنها""")
+    ذلك هذا هذه تلك له لها فيه فيها عنه عنها""")
+)
+_FRAME = (
+    _ASKS
+    | _REFERS_BACK
+    | frozenset(
+        words("""much many long often must get any some
+    شد شده شود شوند میشود میشه کرد کرده کند کنند کنم میکند دارد دارند داره داشت بوده باشد باید تا بر
+    چیزی کسی کسانی یعنی توسط زمانی چیکار چجوری واسه اگه یه اللي يتم تم كانت يكون اذكر يوجد""")
+    )
 )
 _CONTINUES = re.compile(r"\s*(?:and\b|(?:what|how) about\b|و\b|پس\b|وماذا\b|ماذا عن\b)", re.I)
 _ASKS_AFTER_AND = "ما|من|ماذا|أين|متى|كيف|لماذا|كم|هل"
@@ -50,7 +59,12 @@ def leans_on_context(question: str) -> bool:
 
 
 def is_vague(question: str) -> bool:
-    return not set(content_words(question)) - _ASKS - _REFERS_BACK - {"much", "many", "long"}
+    return not subject_words(question)
+
+
+def subject_words(question: str) -> list[str]:
+    """The words that say what a question is about, not how it asks."""
+    return [word for word in content_words(question) if word not in _FRAME]
 
 
 def _asks(text: str) -> bool:

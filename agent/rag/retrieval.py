@@ -2,12 +2,14 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
+from itertools import zip_longest
+from typing import NamedTuple
 
 from langgraph.store.base import BaseStore
 
-from agent.rag.collection import is_live, manifest_key
-from agent.rag.state import Passage
+from agent.rag.collection import Records, is_live, manifest_key
+from agent.rag.state import Candidate, Passage
 from agent.search.mirror import Mirror
 from agent.search.rerank import rerank
 from store_config.text import language
@@ -16,8 +18,8 @@ _EACH = 8
 """How many passages each of the two searches proposes. Reranking time grows with it."""
 
 
-async def candidates(store: BaseStore, collection: Mirror, query: str) -> list[Passage]:
-    """The best of both searches, ordered as well as can be without the cross-encoder."""
+async def candidates(store: BaseStore, collection: Mirror, query: str) -> list[Candidate]:
+    """The best of both searches."""
     records = collection.records
 
     async def by_meaning(limit: int) -> dict[str, float]:
@@ -39,33 +41,44 @@ async def candidates(store: BaseStore, collection: Mirror, query: str) -> list[P
 
     meaning, keyword = await asyncio.gather(live(by_meaning), live(by_keyword))
 
-    passages = []
-    for key in dict.fromkeys([*list(meaning)[:_EACH], *list(keyword)[:_EACH]]):
-        record = records[key]
-        similar = meaning.get(key, min(meaning.values(), default=0))
-        # Across languages shared letters are chance, and would only bury the right passage.
-        alike = keyword.get(key, 0) if language(record["text"]) == language(query) else similar / 2
-        passage: Passage = {
-            "source": record["source"],
-            "text": record["text"].removeprefix(f"{record['heading']}\n"),
-            "score": min(max(0.4 * similar + 0.6 * alike, 0), 1),
+    unranked = min(meaning.values(), default=0.0)
+    return [
+        {
+            "passage": _passage(records, key),
+            "similarity": float(meaning.get(key, unranked)),
+            "keywords": keyword.get(key, 0.0),
         }
-        if record["heading"]:
-            passage["heading"] = record["heading"]
-        if page := records[manifest_key(record["source"])]["passages"][key]:
-            passage["page"] = page
-        passages.append(passage)
-    return _best_first(passages)
+        for key in dict.fromkeys([*list(meaning)[:_EACH], *list(keyword)[:_EACH]])
+    ]
 
 
-async def reranked(query: str, passages: list[Passage]) -> list[Passage]:
-    logits = await rerank(query, [searched(passage) for passage in passages])
-    if logits is None:
-        return passages
-    return _best_first(
-        {**passage, "score": 1 / (1 + math.exp(-logit))}
-        for passage, logit in zip(passages, logits, strict=True)
-    )
+class Ranked(NamedTuple):
+    passage: Passage
+    similarity: float
+    keywords: float
+    logit: float | None
+    """The cross-encoder's score, unless it is turned off."""
+
+
+async def ranked(query: str, found: list[Candidate]) -> list[Ranked]:
+    """The candidates with their scores, best first."""
+    logits = await rerank(query, [searched(candidate["passage"]) for candidate in found])
+    results = []
+    for candidate, logit in zip_longest(found, logits or []):
+        passage, similarity = candidate["passage"], candidate["similarity"]
+        shared = candidate["keywords"]
+        if logit is not None:
+            points = logit + 4 * shared
+        elif language(passage["text"]) == language(query):
+            points = 3 * similarity + 9 * shared - 5
+        else:  # Across languages shared letters are chance, and would bury the right passage.
+            points = 7 * similarity - 5
+        results.append(Ranked({**passage, "score": logistic(points)}, similarity, shared, logit))
+    return sorted(results, key=lambda each: (-each.passage["score"], each.passage["source"]))
+
+
+def logistic(points: float) -> float:
+    return (1 + math.tanh(points / 2)) / 2
 
 
 def searched(passage: Passage) -> str:
@@ -73,5 +86,11 @@ def searched(passage: Passage) -> str:
     return f"{passage.get('heading', '')}\n{passage['text']}".strip()
 
 
-def _best_first(passages: Iterable[Passage]) -> list[Passage]:
-    return sorted(passages, key=lambda passage: (-passage["score"], passage["source"]))
+def _passage(records: Records, key: str) -> Passage:
+    source, heading, text = (records[key][field] for field in ("source", "heading", "text"))
+    passage: Passage = {"source": source, "text": text.removeprefix(f"{heading}\n"), "score": 0}
+    if heading:
+        passage["heading"] = heading
+    if page := records[manifest_key(source)]["passages"][key]:
+        passage["page"] = page
+    return passage

@@ -28,6 +28,14 @@ class Citation(Passage):
     n: int
 
 
+class Candidate(TypedDict):
+    """A passage with what each of the two searches made of it."""
+
+    passage: Passage
+    similarity: float
+    keywords: float
+
+
 class Part(TypedDict):
     """One question of those that the user asked at once, and how far it has come."""
 
@@ -36,6 +44,8 @@ class Part(TypedDict):
     """What was searched for, the latest last."""
     stage: Stage
     """The step that it waits for, or how it ended."""
+    candidates: list[Candidate]
+    """What `retrieve` hands to `rerank`."""
     passages: list[Passage]
     """What the most confident search found."""
     confidence: float
@@ -98,6 +108,7 @@ def new_part(question: str) -> Part:
         "question": question,
         "queries": [question],
         "stage": "search",
+        "candidates": [],
         "passages": [],
         "confidence": 0.0,
         "evidence": [],

@@ -11,9 +11,8 @@ from agent.rag.calls import Calls, shown
 from agent.rag.collection import open_collection, require_reader, require_same_embedder
 from agent.rag.confidence import STRONG, confidence
 from agent.rag.prompts import Grades
-from agent.rag.retrieval import candidates, reranked
+from agent.rag.retrieval import candidates, ranked
 from agent.rag.state import Options, Part, RagState, Stage, Update, advanced, at
-from agent.search.mirror import Mirror
 
 MAX_PASSAGES = 10
 _FOR_THE_MODEL = 6
@@ -21,27 +20,31 @@ _FOR_THE_MODEL = 6
 
 async def retrieve(state: RagState, runtime: Runtime[Context]) -> Update:
     """Search for every waiting part at once."""
-    collection = await _collection(state, runtime)
+    name = state["options"]["collection"]
+    # Checked again here, because a thread's owner can edit its state and jump to any node.
+    require_reader(runtime, user_of(state, runtime), name)
+    collection = await open_collection(runtime, name)
+    require_same_embedder(collection)
 
     async def search(part: Part) -> Part:
         found = await candidates(store_of(runtime), collection, part["queries"][-1])
-        return {**part, "evidence": found}
+        return {**part, "candidates": found}
 
     return advanced(state, "search", await asyncio.gather(*map(search, at(state, "search"))))
 
 
 async def rerank(state: RagState, runtime: Runtime[Context]) -> Update:
     """Order the candidates, and judge whether they are worth a model call."""
-    collection = await _collection(state, runtime)
 
     async def judge(part: Part) -> Part:
         query = part["queries"][-1]
-        found = (await reranked(query, part["evidence"]))[:MAX_PASSAGES]
-        sure = await confidence(query, found, collection.keywords)
+        ranking = await ranked(query, part["candidates"])
+        sure = await confidence(query, ranking, asked=state["question"])
+        found = [each.passage for each in ranking[:MAX_PASSAGES]]
         stage = _next_stage(sure, state["options"]) if found else "failed"
         if stage != "failed" or sure >= part["confidence"]:
             part = {**part, "passages": found, "confidence": sure}
-        return {**part, "evidence": found[:_FOR_THE_MODEL], "stage": stage}
+        return {**part, "candidates": [], "evidence": found[:_FOR_THE_MODEL], "stage": stage}
 
     return advanced(state, "search", await asyncio.gather(*map(judge, at(state, "search"))))
 
@@ -68,12 +71,3 @@ async def grade(state: RagState, runtime: Runtime[Context]) -> Update:
         kept = [passage for n, passage in passages.items() if n in relevant]
         results.append({**part, "evidence": kept, "stage": "generate" if kept else "failed"})
     return calls.totals | advanced(state, "grade", results)
-
-
-async def _collection(state: RagState, runtime: Runtime[Context]) -> Mirror:
-    """Rights are checked at each read, because a thread's owner can edit its state."""
-    name = state["options"]["collection"]
-    require_reader(runtime, user_of(state, runtime), name)
-    collection = await open_collection(runtime, name)
-    require_same_embedder(collection)
-    return collection

@@ -67,7 +67,6 @@ async def start(state: RagState, runtime: Runtime[Context]) -> Update:
 
 def _options(runtime: Runtime[Context]) -> Options:
     context, model = context_of(runtime), allowed_model(runtime)
-    # A real model can read a doubtful passage and decline; the offline one quotes what it is given.
     default = OFFLINE_GATE if model == OFFLINE else MODEL_GATE
     gate = default if (setting := rag_settings().min_confidence) is None else setting
     mode, wanted = context.mode, gate if context.min_confidence is None else context.min_confidence
