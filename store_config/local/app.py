@@ -16,9 +16,11 @@ from starlette.middleware import Middleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from store_config.auth.app import without_development_routes
+from store_config.encoders import encoder
 from store_config.local import expiry, files, recovery, rows, runtime
 from store_config.local.saver import Saver
 from store_config.local.store import Store
+from store_config.settings import settings
 
 _ACTIVE = ("pending", "running")
 _log = structlog.get_logger(__name__)
@@ -41,6 +43,9 @@ async def _lifespan(app: Starlette) -> AsyncIterator[None]:
         _every(sweep, store.sweep_ttl),
     ]
     tasks = [asyncio.create_task(chore) for chore in chores]
+    if not (embedder := settings().embeddings).startswith("openai:"):
+        # Or the first reply would be on screen for seconds before its turn is remembered.
+        tasks.append(asyncio.create_task(asyncio.to_thread(encoder, embedder)))
     yield
     for task in tasks:
         task.cancel()

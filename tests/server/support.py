@@ -20,7 +20,7 @@ APPROVE = {"resume": {"decisions": [{"type": "approve"}]}}
 class Model:
     """Replies for the mock. It echoes, unless the message starts with one of these words:
 
-    `hold NAME` waits for `release(NAME)`, and `tool NAME JSON` calls a tool.
+    `hold NAME` waits for `release("hold NAME")`, and `tool NAME JSON` calls a tool.
     """
 
     def __init__(self):
@@ -30,11 +30,12 @@ class Model:
     def __call__(self, request):
         last = request["messages"][-1]
         said = text_of({"messages": [last]})
+        if said.startswith("hold "):
+            name = " ".join(said.split()[:2])
+            self._reached[name].set()
+            self._released[name].wait(120)
         if last["role"] == "tool":
             return f"The tool said: {said}"
-        if said.startswith("hold "):
-            self._reached[said].set()
-            self._released[said].wait(120)
         if said.startswith("tool "):
             return call(*said.split(" ", 2)[1:])
         return f"Re: {said}"

@@ -14,6 +14,7 @@ from tests.server.support import (
     new_thread,
     say,
     start,
+    tool,
     transcript,
     until,
 )
@@ -74,6 +75,11 @@ async def test_all_that_the_server_confirmed_survives_a_kill(server, client, mod
     await start(client, held, "hold crash")
     await model.reached("hold crash")
     await start(client, held, "queued")
+    resumed = await new_thread(client)
+    await say(client, resumed, tool("search_documents", question=QUESTION))
+    edit = {"type": "edit", "edited_action": {"args": {"draft": "hold resume"}}}
+    await client.runs.create(resumed, "assistant", command={"resume": {"decisions": [edit]}})
+    await model.reached("hold resume")
     assistant = await client.assistants.create("assistant", name="mine", context={"mode": "linear"})
     cron = await client.crons.create("assistant", schedule="0 0 1 1 *")
     await client.threads.update(patched, metadata={"title": "new"})
@@ -83,6 +89,7 @@ async def test_all_that_the_server_confirmed_survives_a_kill(server, client, mod
 
     server.kill()
     model.release("hold crash")
+    model.release("hold resume")
     server.start()
 
     assert [await client.threads.get(thread) for thread in (review, empty, patched)] == rows
@@ -103,6 +110,7 @@ async def test_all_that_the_server_confirmed_survives_a_kill(server, client, mod
 
     await settled(client)
     assert await transcript(client, held) == echoed("hold crash", "queued")
+    assert (await transcript(client, resumed))[2:] == ["hold resume", "The tool said: hold resume"]
     assert "run_recovered" in server.log
     assert "hold crash" not in server.log
 
