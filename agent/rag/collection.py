@@ -56,3 +56,9 @@ def is_live(records: Records, key: str) -> bool:
     """Whether the key is that of a passage in the current version of its document."""
     manifest = records.get(manifest_key(records[key]["source"])) if key in records else None
     return manifest is not None and key in manifest["passages"]
+
+
+def still_holds(records: Records, source: str, text: str) -> bool:
+    """Whether the document's current version has this passage."""
+    keys = records.get(manifest_key(source), {}).get("passages", ())
+    return any(records[key]["text"].endswith(text) for key in keys if key in records)

@@ -30,6 +30,11 @@ _REPLIES: dict[str, dict[Language, str]] = {
         "ar": "لا أعرف؛ لم يقبل المراجع الإجابة التي أعددتها.",
         "fa": "نمی‌دانم؛ بازبین پاسخی را که آماده کرده بودم نپذیرفت.",
     },
+    "withdrawn": {
+        "en": "The documents changed while my answer was being reviewed. Please ask again.",
+        "ar": "تغيّرت المستندات أثناء مراجعة إجابتي. أعد السؤال من فضلك.",
+        "fa": "اسناد هنگام بازبینی پاسخ من تغییر کرد. لطفاً دوباره بپرسید.",
+    },
     "ambiguous": {
         "en": "What exactly would you like to know, and about what?",
         "ar": "ما الذي تريد معرفته بالتحديد، وعن أي موضوع؟",

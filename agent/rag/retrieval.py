@@ -21,6 +21,7 @@ _EACH = 8
 async def candidates(store: BaseStore, collection: Mirror, query: str) -> list[Candidate]:
     """The best of both searches."""
     records = collection.records
+    unseen: set[str] = set()
 
     async def by_meaning(limit: int) -> dict[str, float]:
         items = await store.asearch(collection.namespace, query=query, limit=limit)
@@ -35,11 +36,17 @@ async def candidates(store: BaseStore, collection: Mirror, query: str) -> list[C
         while True:
             found = await search(limit)
             scores = {key: score for key, score in found.items() if is_live(records, key)}
+            unseen.update(found.keys() - scores.keys())
             if len(scores) >= _EACH or len(found) < limit:
                 return scores
             limit *= 16
 
     meaning, keyword = await asyncio.gather(live(by_meaning), live(by_keyword))
+
+    if unseen:  # A new version that went live meanwhile may have swept the old one half away.
+        latest = (await collection.refresh()).records
+        if any(is_live(latest, key) for key in unseen):
+            return await candidates(store, collection, query)
 
     unranked = min(meaning.values(), default=0.0)
     return [

@@ -99,7 +99,7 @@ class RagState(RagInput, RagOutput):
     question_id: str
     options: Options
     parts: list[Part]
-    route: Literal["documents", "ambiguous", "off_topic", "no_documents", "rejected"]
+    route: Literal["documents", "ambiguous", "off_topic", "no_documents", "rejected", "withdrawn"]
     clarification: str
 
 

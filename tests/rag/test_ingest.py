@@ -148,6 +148,19 @@ async def test_a_change_in_one_process_is_at_once_right_in_another(empty):
     assert await found(other) == []
 
 
+async def test_a_version_that_goes_live_during_a_search_is_found_whole(empty, monkeypatch):
+    await empty.add({"a": version("first")})
+    search, updates = type(empty.store).asearch, [{"a": version("second")}]
+
+    async def overtaken(store, namespace, **options):
+        if options.get("query") and updates:
+            await another_process(empty).add(updates.pop())
+        return await search(store, namespace, **options)
+
+    monkeypatch.setattr(type(empty.store), "asearch", overtaken)
+    assert await found(empty) == ["The second rule about gardens."] * 3
+
+
 async def test_the_keyword_index_is_not_rebuilt_for_a_question(library, monkeypatch):
     monkeypatch.setattr(KeywordIndex, "add", lambda *_: pytest.fail("indexed again"))
     assert (await library.ask(ASK_LEAVE))["status"] == "answered"

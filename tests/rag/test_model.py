@@ -71,6 +71,8 @@ async def test_an_invention_is_not_given_even_if_the_model_approves_of_it(
     [
         ({"faithfulness": 0.9}, "answered"),
         ("```json\n{“faithfulness”: ۰٫۹}\n```", "answered"),
+        ({"unsupported": None, "faithfulness": "0.9"}, "answered"),
+        ({"unsupported": "none", "faithfulness": 1}, "answered"),
         ({"faithfulness": 0.6}, "abstained"),
         ({"faithfulness": 6}, "abstained"),
         ({"unsupported": []}, "abstained"),

@@ -66,6 +66,13 @@ async def test_an_invalid_answer_leaves_the_review_open(library, paused):
     assert (await library.resume(APPROVE, on("t")))["answer"] == DOUBTFUL
 
 
+async def test_a_document_removed_during_the_review_is_not_cited(library, paused):
+    await library.change({"remove": ["leave.md"]})
+    output = await library.resume(APPROVE, on("t"))
+    assert (output["status"], output["citations"]) == ("abstained", [])
+    assert "documents changed" in output["answer"]
+
+
 async def test_a_new_question_replaces_the_review(library, openai, paused):
     openai.reply = model()
     output = await library.ask("How often are laptops replaced?", on("t"))

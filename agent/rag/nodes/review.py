@@ -10,6 +10,7 @@ from agent.access import allowed_model, store_of, thread_of, user_of
 from agent.context import Context
 from agent.rag import decisions
 from agent.rag.citations import listed, renumbered
+from agent.rag.collection import open_collection, still_holds
 from agent.rag.nodes.endings import best_passages, compose
 from agent.rag.replies import reply
 from agent.rag.reviews import TICKETS
@@ -49,6 +50,9 @@ async def human_review(state: RagState, runtime: Runtime[Context]) -> Update:
         return {"route": "rejected" if draft else "documents"}
     citations: list[Citation] = []
     answer = renumbered(text, sources, citations)
+    records = (await open_collection(runtime, options["collection"])).records
+    if not all(still_holds(records, each["source"], each["text"]) for each in citations):
+        return {"route": "withdrawn"}
     return {"status": "answered", "answer": answer, "citations": citations}
 
 
