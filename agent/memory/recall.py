@@ -1,10 +1,14 @@
 """Finding the memories that bear on a query: by meaning, keyword, time and neighbouring turns."""
 
 import asyncio
-from collections import defaultdict
+from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from operator import itemgetter
+
+from langgraph.store.base import GetOp
 
 from agent.access import refuse
 from agent.memory import revisions
@@ -25,6 +29,8 @@ _NEIGHBOURS = {
     1: 0.5,
     2: 0.25,
 }  # an answer follows the turn that names its topic
+_SHARING = 20
+_ORDER = itemgetter("order")
 _SITTING = timedelta(hours=1)
 _FACT_BOOST, _PERIOD_BOOST, _SPEAKER_BOOST, _QUESTION_PENALTY = 1.5, 2.5, 1.6, 0.3
 
@@ -96,16 +102,7 @@ def _in_context(
     query: str, episodes: Mapping[str, Record], hits: Mapping[str, Hit]
 ) -> dict[str, float]:
     """Share each match's score with its neighbours, then weigh when and by whom each was said."""
-    order = sorted(episodes, key=lambda k: (episodes[k].get("thread") or "", episodes[k]["order"]))
-    credit: defaultdict[str, list[float]] = defaultdict(list)
-    for position, key in enumerate(order):
-        if key in hits:
-            for step, share in _NEIGHBOURS.items():
-                if 0 <= position + step < len(order):
-                    other = order[position + step]
-                    if _same_sitting(episodes[key], episodes[other]):
-                        credit[other].append(share * hits[key].score)
-    scores = {key: max(shares) for key, shares in credit.items()}
+    scores = _from_neighbours(episodes, hits)
     for key, hit in hits.items():
         scores[key] = scores.get(key, 0) + hit.score
 
@@ -117,7 +114,7 @@ def _in_context(
     for key in scores:
         episode = episodes[key]
         speaker, colon, _ = episode["text"][:40].partition(": ")  # transcripts: "Sara: …"
-        if colon and named.intersection(words(speaker)[:1]):
+        if colon and _first_name(speaker) in named:
             scores[key] *= _SPEAKER_BOOST
         # Asking the same thing again must not crowd out the turn that holds the answer.
         if "message" in episode and is_question(episode["text"]) and not episode.get("lesson"):
@@ -125,14 +122,36 @@ def _in_context(
     return scores
 
 
-def _same_sitting(one: Record, other: Record) -> bool:
-    apart = abs(moment(one["at"]) - moment(other["at"]))
-    return one.get("thread") == other.get("thread") and apart <= _SITTING
+def _from_neighbours(episodes: Mapping[str, Record], hits: Mapping[str, Hit]) -> dict[str, float]:
+    """The best share that each episode gets from a good match in the same sitting."""
+    best = sorted(hits.values(), key=lambda hit: hit.score)[-_SHARING:]
+    threads: dict[str | None, list[Record]] = {hit.record.get("thread"): [] for hit in best}
+    for episode in episodes.values():
+        if (turns := threads.get(episode.get("thread"))) is not None:
+            turns.append(episode)
+    for turns in threads.values():
+        turns.sort(key=_ORDER)
+
+    shares: dict[str, float] = {}
+    for hit in best:
+        turns, at = threads[hit.record.get("thread")], moment(hit.record["at"])
+        position = bisect_left(turns, hit.record["order"], key=_ORDER)
+        for step, share in _NEIGHBOURS.items():
+            if 0 <= position + step < len(turns):
+                other = turns[position + step]
+                if abs(moment(other["at"]) - at) <= _SITTING:
+                    shares[other["id"]] = max(shares.get(other["id"], 0), share * hit.score)
+    return shares
+
+
+@lru_cache(maxsize=1024)
+def _first_name(speaker: str) -> str | None:
+    return next(iter(words(speaker)), None)
 
 
 async def _still_stored(shelf: Shelf, hits: list[Hit]) -> list[Hit]:
     """Drop episodes that were deleted behind the mirror's back, as in Studio's memory panel."""
     keys = [hit.record["id"] for hit in hits if hit.record["kind"] == "episodic"]
-    stored = await asyncio.gather(*(shelf.get("episodic", key) for key in keys))
+    stored = await shelf.store.abatch([GetOp(shelf.namespace("episodic"), key) for key in keys])
     gone = {key for key, record in zip(keys, stored, strict=True) if record is None}
     return [hit for hit in hits if hit.record["id"] not in gone]

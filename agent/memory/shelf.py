@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
+from functools import lru_cache, partial
 from typing import Literal, TypedDict, get_args
 
 from langgraph.store.base import BaseStore
@@ -83,6 +83,7 @@ def now() -> str:
     return datetime.now(UTC).isoformat()
 
 
+@lru_cache(maxsize=65_536)
 def moment(at: str) -> datetime:
     """An ISO 8601 time. One without a zone is taken as UTC."""
     parsed = datetime.fromisoformat(at)

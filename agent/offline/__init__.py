@@ -8,6 +8,7 @@
 
 import re
 import uuid
+from functools import cache
 
 import numpy as np
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
@@ -17,7 +18,7 @@ from agent.memory.prompts import Line, read_lines
 from agent.offline.phrases import PLEASE, REQUESTS, SAYS
 from agent.search.stopwords import content_words, is_question
 from store_config.embeddings import embeddings
-from store_config.text import language, words
+from store_config.text import fold, language
 
 _SAME_TOPIC = 0.35  # cosine similarity
 
@@ -26,9 +27,10 @@ async def reply(messages: list[BaseMessage], tools: list[str]) -> AIMessage | st
     asked, *since = this_turn(messages)
     text = asked.text.strip()
     says = {name: phrases[language(text)] for name, phrases in SAYS.items()}
-    recalled = _statements(read_lines(messages[0].text))
     result = next((m for m in since if isinstance(m, ToolMessage)), None)
     tool, rest = _request(text)
+    needs_memory = tool == "forget" or is_question(text)
+    recalled = _statements(read_lines(messages[0].text)) if needs_memory else []
 
     if result is None and tool in tools:
         if tool != "forget":
@@ -98,11 +100,17 @@ def _request(text: str) -> tuple[str | None, str]:
 
 
 def _after(openings: str, text: str) -> str | None:
-    for opening in openings.split("|"):
-        *first, rest = re.split(r"[\s:,،]+", text, maxsplit=len(opening.split()))
-        if words(" ".join(first)) == words(opening):
+    """What follows the longest of the openings that the text starts with."""
+    for length in range(4, 0, -1):
+        *first, rest = re.split(r"[\s:,،]+", text, maxsplit=length)
+        if first and fold(" ".join(first)) in _folded(openings):
             return rest
     return None
+
+
+@cache
+def _folded(openings: str) -> frozenset[str]:
+    return frozenset(fold(openings).split("|"))
 
 
 def _call(tool: str, **arguments: str) -> AIMessage:
