@@ -42,7 +42,7 @@ async def _lifespan(app: Starlette) -> AsyncIterator[None]:
         _every(sweep, partial(expiry.expire_threads, saver, store)),
         _every(sweep, store.sweep_ttl),
     ]
-    tasks = [asyncio.create_task(chore) for chore in chores]
+    tasks: list[asyncio.Task[object]] = [asyncio.create_task(chore) for chore in chores]
     if not (embedder := settings().embeddings).startswith("openai:"):
         # Or the first reply would be on screen for seconds before its turn is remembered.
         tasks.append(asyncio.create_task(asyncio.to_thread(encoder, embedder)))

@@ -57,7 +57,10 @@ async def belongings(clients):
     await admin.store.put_item(DOCUMENTS, "key", {"note": "The team's"})
     await admin.runs.wait(None, "ingest", input={"documents": [HANDBOOK]}, context=BOARD)
     shared = await admin.assistants.create("assistant", metadata={"shared": True})
+    review = await new_thread(alice)
+    await alice.runs.wait(review, "rag", **ASK, context=BOARD)
     return SimpleNamespace(
+        review=review,
         thread=thread,
         run=(await alice.runs.list(thread))[0]["run_id"],
         waiting=waiting,
@@ -132,7 +135,7 @@ TABLE = {
     "read memories": (OWNER, lambda c, x: finds("Alice's secret", memory(c, "alice", "export"))),
     "ingest": (ADMIN, lambda c, x: c.runs.wait(None, "ingest", input={"documents": [HANDBOOK]})),
     "ask the board": (OWNER | ADMIN, lambda c, x: c.runs.wait(None, "rag", **ASK, context=BOARD)),
-    "list reviews": (ADMIN, lambda c, x: c.runs.wait(None, "review", input={})),
+    "list reviews": (ADMIN, lambda c, x: finds(x.review, c.runs.wait(None, "review", input={}))),
     "allowed model": (EVERYONE, lambda c, x: say(c, None, "hi", context={"model": "offline"})),
     "other model": (NOBODY, lambda c, x: say(c, None, "hi", context={"model": "openai:gpt-x"})),
 }
@@ -179,7 +182,9 @@ async def test_identity_comes_from_the_token_alone(clients, place):
 
     assert listed["user"] == "al"
     assert (await al.threads.get(thread))["metadata"]["owner"] == "al"
-    assert not await is_allowed(al.runs.wait(thread, "review", input={}, **options))
+    assert not await is_allowed(
+        al.runs.wait(thread, "ingest", input={"documents": [HANDBOOK]}, **options)
+    )
 
 
 async def test_users_who_share_a_connection_keep_their_own_identities(server):
