@@ -162,8 +162,12 @@ async def test_a_version_that_goes_live_during_a_search_is_found_whole(empty, mo
 
 
 async def test_the_keyword_index_is_not_rebuilt_for_a_question(library, monkeypatch):
-    monkeypatch.setattr(KeywordIndex, "add", lambda *_: pytest.fail("indexed again"))
-    assert (await library.ask(ASK_LEAVE))["status"] == "answered"
+    indexed, add = [], KeywordIndex.add
+    monkeypatch.setattr(KeywordIndex, "add", lambda *call: indexed.append(call[2]) or add(*call))
+    await library.ask(ASK_LEAVE)
+    assert LAPTOPS not in str(indexed)
+    await another_process(library).ask(ASK_LEAVE)
+    assert LAPTOPS in str(indexed)
 
 
 @pytest.mark.parametrize(
