@@ -64,7 +64,7 @@ def main() -> None:
             rate = len(seconds) / (time.perf_counter() - start)
             median, slow = statistics.median(seconds), statistics.quantiles(seconds, n=20)[-1]
             print(
-                f"{len(urls)} process: {rate:.1f} turns/s, median {median:.2f} s, p95 {slow:.2f} s"
+                f"{len(urls)} running: {rate:.1f} turns/s, median {median:.2f} s, p95 {slow:.2f} s"
             )
 
 

@@ -19,7 +19,7 @@ from aegra_api.settings import settings
 from deploy.workarounds import wrap
 
 _RETRY_SECONDS = 2.0  # for when the run ahead is cancelled; one that ends wakes the next itself
-_POLL_SECONDS = 0.05
+_FIRST_POLL_SECONDS = 0.05
 
 _LOCK_THREAD = """
     SELECT pg_advisory_xact_lock(hashtextextended(thread_id, 0)) FROM runs WHERE run_id = %s
@@ -103,10 +103,12 @@ async def _wait_promptly(stock: Stock, run_id: str, **options: Any) -> None:
     """Aegra looks every 2 s, which every `runs.wait` would pay. Its own loop stays as a net."""
     done = f"{settings.redis.REDIS_CHANNEL_PREFIX}done:{run_id}"
     slow = asyncio.ensure_future(stock(run_id, **options))
+    pause = _FIRST_POLL_SECONDS
     try:
-        while not (await asyncio.wait([slow], timeout=_POLL_SECONDS))[0]:
+        while not (await asyncio.wait([slow], timeout=pause))[0]:
             if await redis_manager.get_client().exists(done):
                 return
+            pause *= 1.15  # so that a busy server is not also busy answering these
         await slow
     finally:
         slow.cancel()
