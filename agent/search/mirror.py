@@ -90,7 +90,7 @@ class Mirror:
         return len(keys)
 
     async def _apply(self, changes: Mapping[str, Record | None]) -> None:
-        if len(changes) < 100:
+        if len(changes) < 8:
             self._index(changes)
             return
         # A cancelled run cannot stop the thread, so it must not release the lock before it ends.
