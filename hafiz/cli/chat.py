@@ -3,14 +3,15 @@
 import asyncio
 import sys
 from contextlib import ExitStack, suppress
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import urlsplit
 
 import httpx
 import typer
 
 from hafiz.cli.common import AsJson, Token, Url, User, err, out, plain, print_json, synchronous
-from hafiz.client import DEFAULT_URL, Connection, Failure, connect, run_failure
+from hafiz.cli.replies import reply_in, stream_reply, user_message
+from hafiz.client import DEFAULT_URL, Failure, connect
 
 app = typer.Typer()
 
@@ -19,7 +20,6 @@ Thread = Annotated[
     typer.Option(help="A name for the conversation, to come back to. Default: a new one."),
 ]
 Collection = Annotated[str | None, typer.Option(help="The collection of documents to answer from.")]
-_PAUSED = "The answer is waiting for a person. Run: hafiz review"
 
 
 @app.command()
@@ -36,8 +36,10 @@ async def say(
     """Send one message and print the reply."""
     async with connect(url, token, user) as server:
         thread_id = await server.thread(thread)
-        state = await server.run("assistant", _input(text), thread=thread_id, collection=collection)
-    reply = _reply(state)
+        state = await server.run(
+            "assistant", user_message(text), thread=thread_id, collection=collection
+        )
+    reply = reply_in(state)
     if as_json:
         print_json({"reply": reply, "thread_id": thread_id, "paused": "__interrupt__" in state})
     else:
@@ -70,7 +72,7 @@ def chat(
 
     async def turn(text: str) -> None:
         async with connect(url, token, user) as server:
-            await _stream(server, thread_id, text, collection)
+            await stream_reply(server, thread_id, text, collection)
 
     with ExitStack() as stack:
         _ensure_server(url, stack)
@@ -109,57 +111,3 @@ def _read() -> str | None:
     except (EOFError, KeyboardInterrupt):
         return None
     return None if text.lower() in ("/quit", "/exit") else text
-
-
-async def _stream(server: Connection, thread: str, text: str, collection: str | None) -> None:
-    state: dict[str, Any] = {}
-    streamed, notes = None, []
-    async for part in server.sdk.runs.stream(
-        thread,
-        "assistant",
-        input=_input(text),
-        context=server.context(collection=collection),
-        stream_mode=["messages-tuple", "custom", "values"],
-        on_disconnect="cancel",
-    ):
-        data: Any = part.data
-        if part.event == "error":
-            raise run_failure(data)
-        if part.event == "values":
-            state = data
-        elif part.event == "custom" and "remembered" in data:
-            notes.append(f"remembered: {data['remembered']['text']}")
-        elif part.event == "custom" and "forgot" in data:
-            notes.append(f"forgot: {', '.join(data['forgot'])}")
-        elif part.event == "messages" and _is_answer(data[0]) and _text(data[0]):
-            separator = "\n" if streamed not in (None, data[0]["id"]) else ""
-            out.print(plain(separator + _text(data[0])), end="")
-            streamed = data[0]["id"]
-    if streamed:
-        out.print()
-    if not streamed or "__interrupt__" in state:
-        out.print(plain(_reply(state)))
-    for note in notes:
-        out.print(plain(f"  [{note}]", "dim"))
-
-
-def _input(text: str) -> dict[str, Any]:
-    return {"messages": [{"role": "user", "content": text}]}
-
-
-def _reply(state: dict[str, Any]) -> str:
-    if "__interrupt__" in state:
-        return _PAUSED
-    messages = state.get("messages")
-    return _text(messages[-1]) if messages else "The conversation is empty. Memory is kept."
-
-
-def _is_answer(message: dict[str, Any]) -> bool:
-    return message["type"] in ("ai", "AIMessageChunk")
-
-
-def _text(message: dict[str, Any]) -> str:
-    content = message["content"]
-    if isinstance(content, str):
-        return content
-    return "".join(block if isinstance(block, str) else block.get("text", "") for block in content)
