@@ -1,6 +1,7 @@
 """`hafiz chat` and `hafiz say`."""
 
 import asyncio
+import socket
 import sys
 from contextlib import ExitStack, suppress
 from typing import Annotated
@@ -75,7 +76,7 @@ def chat(
             await stream_reply(server, thread_id, text, collection)
 
     with ExitStack() as stack:
-        _ensure_server(url, stack)
+        url = _ensure_server(url, stack)
         thread_id = asyncio.run(begin())
         err.print(f"Studio: https://smith.langchain.com/studio/?baseUrl={url}", style="dim")
         err.print("/clear empties the conversation and keeps memory; /quit leaves.", style="dim")
@@ -89,20 +90,30 @@ def chat(
                 err.print("\nStopped.", style="dim")
 
 
-def _ensure_server(url: str, stack: ExitStack) -> None:
-    """Start the durable server for the length of the chat, if the address is local and free."""
+def _ensure_server(url: str, stack: ExitStack) -> str:
+    """The server to chat with. If none is at a local address, one runs for the chat's length."""
     address = urlsplit(url)
     if address.scheme != "http" or address.hostname not in ("127.0.0.1", "localhost"):
-        return
+        return url
     try:
-        httpx.get(f"{url.rstrip('/')}/ok", trust_env=False)
+        is_ours = '"ok"' in httpx.get(f"{url.rstrip('/')}/ok", trust_env=False).text
     except httpx.ConnectError:
-        from hafiz.server import running
-
-        err.print("Starting the local server…", style="dim")
-        stack.enter_context(running(address.port or 80))
+        return _start(address.port or 80, stack)
     except httpx.TransportError:
-        pass  # something is there, and the first request will say what is wrong with it
+        is_ours = False
+    if is_ours or url != DEFAULT_URL:
+        return url
+    err.print(f"Another program has {url}, so this chat uses another port.", style="dim")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    return _start(port, stack)
+
+
+def _start(port: int, stack: ExitStack) -> str:
+    from hafiz.server import running
+
+    err.print("Starting the local server…", style="dim")
+    return stack.enter_context(running(port))
 
 
 def _read() -> str | None:

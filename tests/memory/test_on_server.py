@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from hafiz.cli import chat
 from tests.support.openai_mock import OpenAIMock, text_of
 from tests.support.server import ROOT, Server, free_port
 
@@ -53,6 +54,15 @@ def test_chat_starts_its_own_server_and_remembers_across_restarts(tmp_path):
     assert "«اسمي سارة وأعمل في الهندسة»" in second.stdout
     assert "[1] leave.md" in second.stdout
     assert "Memory is kept" in second.stdout
+
+
+def test_chat_moves_aside_if_another_program_has_the_default_port(server, mock, monkeypatch):
+    monkeypatch.setattr(chat, "_start", lambda port, stack: f"started on {port}")
+    monkeypatch.setattr(chat, "DEFAULT_URL", server.url)
+    assert chat._ensure_server(server.url, None) == server.url
+    assert chat._ensure_server(mock.url, None) == mock.url  # an address that the user chose
+    monkeypatch.setattr(chat, "DEFAULT_URL", mock.url)
+    assert chat._ensure_server(mock.url, None).startswith("started on")
 
 
 def test_say_and_the_memory_commands(server, tmp_path):
