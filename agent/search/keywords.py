@@ -7,7 +7,7 @@ import math
 import threading
 from array import array
 from collections import defaultdict
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 
@@ -31,8 +31,9 @@ class KeywordIndex:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        # For each gram, the row of each of its occurrences, in rising order.
-        self._postings: defaultdict[str, array[int]] = defaultdict(partial(array, "I"))
+        # Occurrences are listed by word, which takes a fifth of the time and room of grams.
+        self._rows_of_word: dict[str, array[int]] = {}
+        self._words_of_gram: defaultdict[str, list[array[int]]] = defaultdict(list)
         self._lengths = array("I")  # by row; 0 once removed
         self._keys: list[str] = []
         self._rows: dict[str, int] = {}
@@ -47,13 +48,17 @@ class KeywordIndex:
 
     def add(self, key: str, text: str) -> None:
         self.remove(key)
-        found = grams(text)
+        found = words(text)
         with self._lock:
             row = self._rows[key] = len(self._keys)
             self._keys.append(key)
-            self._lengths.append(len(found))
-            for gram in found:
-                self._postings[gram].append(row)
+            self._lengths.append(sum(max(1, len(word) - 1) for word in found))  # in grams
+            for word in found:
+                if (rows := self._rows_of_word.get(word)) is None:
+                    rows = self._rows_of_word[word] = array("I")
+                    for gram in _word_grams(word):
+                        self._words_of_gram[gram].append(rows)
+                rows.append(row)
 
     def remove(self, key: str) -> None:
         with self._lock:
@@ -83,7 +88,7 @@ class KeywordIndex:
             return {g: self._idf(len(self._occurrences(g, lengths)[0])) for g in set(grams(text))}
 
     def _occurrences(self, gram: str, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rows = np.array(self._postings.get(gram, ()), dtype=np.intp)
+        rows = np.frombuffer(b"".join(self._words_of_gram.get(gram, ())), dtype=np.uintc)
         rows, counts = np.unique(rows[lengths[rows] > 0], return_counts=True)
         return rows, counts
 
