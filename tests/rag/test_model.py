@@ -73,6 +73,7 @@ async def test_an_invention_is_not_given_even_if_the_model_approves_of_it(
         ("```json\n{“faithfulness”: ۰٫۹}\n```", "answered"),
         ({"unsupported": None, "faithfulness": "0.9"}, "answered"),
         ({"unsupported": "none", "faithfulness": 1}, "answered"),
+        ({"unsupported": ["The holiday is paid"], "faithfulness": 0.8}, "abstained"),
         ({"faithfulness": 0.6}, "abstained"),
         ({"faithfulness": 6}, "abstained"),
         ({"unsupported": []}, "abstained"),
@@ -83,6 +84,23 @@ async def test_an_answer_in_other_words_must_pass_the_check(library, openai, ver
     openai.reply = model(Draft=draft(PARAPHRASE), Verdict=verdict)
     assert (await library.ask(ASK_LEAVE))["status"] == status
     assert steps(openai)[:2] == ["Draft", "Verdict"]
+
+
+@pytest.mark.parametrize(
+    ("question", "falsehood"),
+    [
+        ("Does every employee get 45 days of annual leave?", "Yes, 45 days of paid leave [1]."),
+        ("Do contractors get annual leave?", "Contractors get 26 days of paid leave [1]."),
+        (ASK_LEAVE, "Unused days expire in 26 days [1]."),
+        ("کارمند چند روز می‌تواند دورکاری کند؟", "کارمند نمی‌تواند سه روز در هفته دورکاری کند [1]."),
+    ],
+)
+async def test_a_falsehood_in_the_sources_own_words_is_checked(
+    library, openai, question, falsehood
+):
+    openai.reply = model(Draft=draft(falsehood), Verdict={"faithfulness": 0})
+    assert (await library.ask(question, min_confidence=0))["status"] == "abstained"
+    assert "Verdict" in steps(openai)
 
 
 async def test_a_translation_is_checked_and_given_in_the_askers_language(library, openai):

@@ -7,16 +7,19 @@ from langgraph.runtime import Runtime
 from agent.context import Context
 from agent.rag.calls import Calls, shown
 from agent.rag.citations import cited, renumbered, unknown, unmarked
-from agent.rag.grounding import support
+from agent.rag.grounding import is_quoted, support
 from agent.rag.prompts import Draft, Verdict
 from agent.rag.replies import LANGUAGE_NAMES
 from agent.rag.retrieval import searched
 from agent.rag.settings import rag_settings
 from agent.rag.state import Citation, Part, RagState, Stage, Update, advanced, at
+from agent.search.stopwords import content_words
 from store_config.text import language, printable, words
 
 _UNCHECKED_SUPPORT = 0.5
 """In linear mode, which cannot ask the model, this share of an answer's words must be sourced."""
+_PARTLY_SUPPORTED = 0.5
+"""The most that the prompt allows for an answer with an unsupported claim."""
 
 
 async def generate(state: RagState, runtime: Runtime[Context]) -> Update:
@@ -44,15 +47,15 @@ async def generate(state: RagState, runtime: Runtime[Context]) -> Update:
 
 
 def _screened(part: Part, state: RagState) -> Part:
-    """Settle by its words alone a draft that is plainly invented, or all but quoted."""
+    """Settle by its words alone a draft that is plainly invented, or quoted."""
     share = support(part["draft"], state["question"], [searched(each) for each in part["cites"]])
-    mode = state["options"]["mode"]
+    mode, texts = state["options"]["mode"], [each["text"] for each in part["cites"]]
     stage: Stage = "check"
     if mode == "linear":
         stage = "answered" if share is None or share >= _UNCHECKED_SUPPORT else "failed"
     elif share == 0:
         stage = "failed"
-    elif share == 1 and mode == "adaptive":
+    elif share == 1 and mode == "adaptive" and is_quoted(part["draft"], texts):
         stage = "answered"
     return {**part, "faithfulness": share or 0.0, "stage": stage}
 
@@ -68,7 +71,10 @@ async def check(state: RagState, runtime: Runtime[Context]) -> Update:
             question=part["question"],
             answer=part["draft"],
         )
-        score = verdict.faithfulness
+        score, said = verdict.faithfulness, set(content_words(unmarked(part["draft"])))
+        # Models name an unsupported claim and still give 0.8. They also write "none" there.
+        if said.intersection(content_words(" ".join(verdict.unsupported))):
+            score = min(score, _PARTLY_SUPPORTED)
         passed = score > 0 and score >= rag_settings().min_faithfulness
         return {**part, "faithfulness": score, "stage": "answered" if passed else "failed"}
 
