@@ -7,14 +7,14 @@ import re
 from collections.abc import Sequence
 
 from agent.rag.citations import unmarked
-from agent.rag.figures import digits, spelled
+from agent.rag.figures import has_new_number
 from agent.rag.splitting import sentences
 from agent.search.keywords import grams
 from agent.search.stopwords import content_words
 from store_config.text import language, words
 
 _LINK = re.compile(r"(?:://|www\.|\]\(|mailto:)([^\s<>()\"'«»]*[\w/])|([\w.+-]+@[\w.-]*\w)")
-_LIST_NUMBER = re.compile(r"^\s*\d+[.)]\s", re.MULTILINE)
+_LIST_NUMBER = re.compile(r"^[\s*#]*\d+ ?[.)\-–]\**\s", re.MULTILINE)
 
 
 def support(draft: str, question: str, sources: Sequence[str]) -> float | None:
@@ -24,8 +24,7 @@ def support(draft: str, question: str, sources: Sequence[str]) -> float | None:
     translation, or for a reply as short as "No".
     """
     claim, evidence = _LIST_NUMBER.sub("", unmarked(draft)), "\n".join(sources)
-    given = f"{question}\n{evidence}"
-    if digits(claim) - digits(given) - spelled(given):
+    if has_new_number(claim, f"{question}\n{evidence}"):
         return 0
     if any((link or address) not in evidence for link, address in _LINK.findall(claim)):
         return 0

@@ -103,6 +103,14 @@ async def test_a_falsehood_in_the_sources_own_words_is_checked(
     assert "Verdict" in steps(openai)
 
 
+async def test_an_answer_may_repeat_the_full_question_and_name_its_document(library, openai):
+    await library.change({"remove": ["leave.md"]})
+    await library.add({"policy-77.md": LEAVE})
+    answer = "In 2031 it is 26 days a year, says policy-77.md [1]."
+    openai.reply = model(Analysis={"questions": [f"In 2031: {ASK_LEAVE}"]}, Draft=draft(answer))
+    assert (await library.ask(ASK_LEAVE, mode="agentic", min_confidence=0))["answer"] == answer
+
+
 async def test_a_translation_is_checked_and_given_in_the_askers_language(library, openai):
     openai.reply = model(Draft=draft("A hotel may cost up to 150 dollars a night [1]."))
     output = await library.ask("What is the maximum hotel price per night?")

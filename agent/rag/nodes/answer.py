@@ -48,7 +48,11 @@ async def generate(state: RagState, runtime: Runtime[Context]) -> Update:
 
 def _screened(part: Part, state: RagState) -> Part:
     """Settle by its words alone a draft that is plainly invented, or quoted."""
-    share = support(part["draft"], state["question"], [searched(each) for each in part["cites"]])
+    claim = part["draft"]
+    for citation in part["cites"]:  # A file's name is no claim, though it may hold a year.
+        claim = claim.replace(citation["source"], "") if "." in citation["source"] else claim
+    asked = f"{state['question']}\n{part['question']}"  # A follow-up has more in its full form.
+    share = support(claim, asked, [searched(each) for each in part["cites"]])
     mode, texts = state["options"]["mode"], [each["text"] for each in part["cites"]]
     stage: Stage = "check"
     if mode == "linear":
