@@ -5,9 +5,13 @@ from collections.abc import Callable, Sequence
 
 from agent.rag.state import Citation, Passage
 
-# Models also write [1, 2], [۱، ۲], [1-3], [^1] and 【1】.
-_MARK = re.compile(r"[\[【]\^?\s*(\d{1,9}(?:\s*[,،;\-–]\s*\d{1,9})*)\s*[\]】]")
-_CODE_OR_MARK = re.compile(rf"`[^`\n]*`|{_MARK.pattern}")
+# Models also write [1, 2], [۱ و ۲], [1-3], [^1], [Passage 1] and 【1†source】.
+_LABEL = r"(?:\^|(?i:passages?|sources?|منبع|المصدر|المقطع):?)?\s*"
+_LIST = rf"\d{{1,9}}(?:\s*(?:[,،;؛و\-–]|and)\s*{_LABEL}\d{{1,9}})*"
+_MARK = rf"[\[【]{_LABEL}({_LIST})\s*(?:†[^\]】\n]*)?[\]】]"
+_SPAN_OR_MARK = re.compile(rf"`[^`\n]*`|{_MARK}")
+_CODE_OR_MARK = re.compile(rf"(?s:```.*?```)|{_SPAN_OR_MARK.pattern}")
+_REARMED = str.maketrans("⟦⟧", "[]")
 
 
 def cited(text: str) -> list[int]:
@@ -26,7 +30,7 @@ def unmarked(text: str) -> str:
 
 def disarmed(text: str) -> str:
     """A document's own footnote marks, respelled so that a quotation of them cites nothing."""
-    return _CODE_OR_MARK.sub(lambda match: f"⟦{match[1]}⟧" if match[1] else match[0], text)
+    return _SPAN_OR_MARK.sub(lambda match: f"⟦{match[0][1:-1]}⟧" if match[1] else match[0], text)
 
 
 def renumbered(text: str, passages: Sequence[Passage], citations: list[Citation]) -> str:
@@ -55,9 +59,11 @@ def place(citation: Citation) -> str:
 
 
 def _respelled(text: str, spell: Callable[[int], str]) -> str:
-    return _CODE_OR_MARK.sub(
-        lambda match: "".join(map(spell, _numbers(match[1]))) if match[1] else match[0], text
-    )
+    def replace(match: re.Match[str]) -> str:
+        """Code gets back the brackets that `disarmed` took."""
+        return "".join(map(spell, _numbers(match[1]))) if match[1] else match[0].translate(_REARMED)
+
+    return _CODE_OR_MARK.sub(replace, text)
 
 
 def _numbers(mark: str) -> list[int]:

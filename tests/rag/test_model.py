@@ -137,6 +137,11 @@ async def test_all_parts_are_graded_in_one_call_and_no_verdict_means_not_relevan
     assert output["answer"].endswith(f"no answer in the documents to: {parts[1]}")
 
 
+async def test_grades_may_come_as_one_list_for_each_part(library, openai):
+    openai.reply = model(Grades={"relevant": [[1]]})
+    assert LEAVE in (await library.ask(ASK_LEAVE, mode="agentic"))["answer"]
+
+
 async def test_nothing_is_graded_when_retrieval_is_empty_handed(library, openai):
     openai.reply = model()
     assert (await library.ask(UNKNOWN, mode="agentic"))["status"] == "abstained"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent.rag.citations import cited
+from agent.rag.citations import cited, disarmed, unmarked
 from agent.rag.grounding import support
 from agent.rag.questions import parts_of
 
@@ -29,6 +29,9 @@ def test_a_question_is_split_where_both_sides_ask(question, parts):
     [
         ("a [2] b [1][2]", [2, 1]),
         ("[۱، ٣]", [1, 3]),
+        ("[۱ و ۲] [3 and 4]", [1, 2, 3, 4]),
+        ("[Passage 2] [source: 1, source 3] [منبع ۴] 【5†leave.md】", [2, 1, 3, 4, 5]),
+        ("```\nargv[0]\n```\n[1]", [1]),
         ("[1-3]", [1, 2, 3]),
         ("`items[0]` [^4]", [4]),
     ],
@@ -70,3 +73,8 @@ def test_marks_are_read_in_any_spelling(text, numbers):
 )
 def test_figures_and_links_must_come_from_the_source(answer, source, invented):
     assert (support(answer, "What is the rule?", [source]) == 0) == invented
+
+
+def test_code_that_is_copied_from_a_passage_keeps_its_brackets():
+    code = "```\nprint(argv[0])\n```"
+    assert unmarked(disarmed(code)) == code
