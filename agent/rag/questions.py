@@ -30,6 +30,10 @@ _FRAME = (
 )
 _CONTINUES = re.compile(r"\s*(?:and\b|(?:what|how) about\b|و\b|پس\b|وماذا\b|ماذا عن\b)", re.I)
 _ASKS_AFTER_AND = "ما|من|ماذا|أين|متى|كيف|لماذا|كم|هل"
+# "And how much...", "its cost" and "what about...", where the sign is part of a word or comes last.
+_ELLIPTIC = re.compile(
+    rf"^\s*و(?:{_ASKS_AFTER_AND})\b|\u200cا?ش\b|^\s*(?:برای|واسه)\s.*\s(?:چی|چطور)\W*$"
+)
 _JOINT = re.compile(rf"(?<=[?؟])\s+|[,،;]?\s+(?:and\s+|و\s+|و(?=(?:{_ASKS_AFTER_AND})\b))", re.I)
 
 
@@ -49,7 +53,13 @@ def is_follow_up(question: str, history: list[Exchange]) -> bool:
     if not history:
         return False
     answers_us = is_question(history[-1]["answer"])
-    return answers_us or leans_on_context(question)
+    return answers_us or leans_on_context(question) or bool(_ELLIPTIC.search(question))
+
+
+def may_follow_up(question: str, history: list[Exchange]) -> bool:
+    """Also where only a reader could tell, as the question is very short: "The price?"."""
+    is_short = len(subject_words(question)) <= 2
+    return is_follow_up(question, history) or bool(history and is_short)
 
 
 def leans_on_context(question: str) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from agent.rag.questions import is_follow_up, is_vague, parts_of
+from agent.rag.questions import is_vague, may_follow_up, parts_of
 from agent.rag.settings import rag_settings
 from agent.rag.state import RagState, at
 
@@ -16,7 +16,7 @@ def after_start(state: RagState) -> Literal["analyze", "retrieve", "refuse"]:
         return "refuse"
     if mode != "adaptive":
         return "analyze" if mode == "agentic" else "retrieve"
-    unclear = is_vague(question) or is_follow_up(question, state["history"])
+    unclear = is_vague(question) or may_follow_up(question, state["history"])
     return "analyze" if unclear or len(parts_of(question)) > 1 else "retrieve"
 
 

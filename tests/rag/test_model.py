@@ -178,6 +178,16 @@ async def test_the_answer_to_a_clarifying_question_is_analysed_with_it(library, 
     ]
 
 
+@pytest.mark.parametrize(
+    "question",
+    ["For parents?", "سقفش چقدره؟", "هزینه‌اش برای کارمند جدید چقدره؟", "وكم مدة إجازة الأم؟"],
+)
+async def test_a_follow_up_without_a_pronoun_is_read_with_the_history(library, openai, question):
+    openai.reply = model()
+    await library.ask(ASK_LEAVE, on("t"))
+    assert (await library.ask(question, on("t")))["trace"][0] == "analyze"
+
+
 async def test_a_claim_cannot_pass_as_a_clarifying_question(library, openai):
     openai.reply = model(Analysis={"route": "ambiguous", "clarification": "It is 99 days."})
     assert "99" not in (await library.ask("How long is it?"))["answer"]
