@@ -33,6 +33,8 @@ _VALUES = {
     for value, entry in entries
     for word in words(entry)
 }
+_LONGEST = 5
+"""The most words in a number before its scale: "دویست و پنجاه و پنج هزار"."""
 _HALF = frozenset(words("half نیم نصف ونصف"))
 # Arabic joins "and", "with", "for" and "the" to a word; the endings are feminine or ordinal.
 _PREFIXES, _ENDINGS = ("", "و", "ب", "ل", "ال", "وال", "بال"), ("", "ه", "ا", "م", "مین")
@@ -45,15 +47,23 @@ _HOUR = re.compile(r"\b(1[3-9]|2[0-3]):[0-5]\d\b")
 def has_new_number(claim: str, given: str) -> bool:
     """Whether the claim has digits that `given` states in no form, as "200 هزار" is 200,000."""
     runs = map(Decimal, re.findall(r"\d+", _plain(given)))
-    known = {Decimal(0), *runs, *_digits(given), *map(Decimal, _spelled(given))}
-    if _HALF.intersection(words(given)):
-        known |= {number + Decimal("0.5") for number in known}
-    known |= {number * scale for number in known for scale in _named(given) & _SCALES.keys()}
+    known = {Decimal(0), *runs, *_stated(given)}
+    tokens = _plain(given).split()
+    for place, token in enumerate(tokens):
+        for scale in _named(token) & _SCALES.keys():
+            before = " ".join(tokens[max(0, place - _LONGEST) : place + 1])
+            known |= {number * scale for number in _stated(before)}
     known |= {number / scale for number in known for scale in _named(claim) & _SCALES.keys()}
     # 22:00 is 10 in the evening.
     known |= {Decimal(hour) - 12 for hour in _HOUR.findall(fold(given))}
     known |= {Decimal(hour) for hour in _HOUR.findall(fold(claim)) if int(hour) - 12 in known}
     return not _digits(claim) <= known
+
+
+def _stated(text: str) -> set[Decimal]:
+    found = _digits(text) | set(map(Decimal, _spelled(text)))
+    halves = {number + Decimal("0.5") for number in found if _HALF.intersection(words(text))}
+    return found | halves
 
 
 def _plain(text: str) -> str:

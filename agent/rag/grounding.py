@@ -14,7 +14,7 @@ from agent.search.stopwords import content_words
 from store_config.text import language, words
 
 _LINK = re.compile(r"(?:://|www\.|\]\(|mailto:)([^\s<>()\"'«»]*[\w/])|([\w.+-]+@[\w.-]*\w)")
-_LIST_NUMBER = re.compile(r"^[\s*#]*\d+ ?[.)\-–]\**\s", re.MULTILINE)
+_LIST_NUMBER = re.compile(r"^[\s*#]*\d+[.)\-–]\**\s", re.MULTILINE)
 
 
 def support(draft: str, question: str, sources: Sequence[str]) -> float | None:

@@ -64,6 +64,8 @@ def test_marks_are_read_in_any_spelling(text, numbers):
         ("At 17:00 [1]", "ساعت ۵ عصر", False),
         ("At 9 pm [1]", "at 22:00", True),
         ("20,000 tomans [1]", "ماهی ۲۰۰ هزار تومان است", True),
+        ("3,000 euros [1]", "3 days after the trip we pay up to 2 thousand euros", True),
+        ("10 - 12 days [1]", "12 days", True),
         ("15 million [1]", "1,500,000", True),
         ("150 dollars [1]", "1,500 dollars", True),
         ("2.5 days [1]", "5 days for 2 people", True),
