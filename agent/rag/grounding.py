@@ -15,6 +15,16 @@ from store_config.text import language, words
 
 _LINK = re.compile(r"(?:://|www\.|\]\(|mailto:)([^\s<>()\"'«»]*[\w/])|([\w.+-]+@[\w.-]*\w)")
 _LIST_NUMBER = re.compile(r"^[\s*#]*\d+[.)\-–]\**\s", re.MULTILINE)
+# Words that say yes or no, or point at the documents. An answer needs them; a source need not.
+_FRAMING = frozenset(
+    words("""no not never cannot isn aren don doesn won only also however may must need needs
+    allowed permitted required possible according based provided document documents passage passages
+    policy says states
+    خیر نه نیست نیستند نمی‌شود ندارد ندارید می‌توانید نمی‌توانید می‌تواند نمی‌تواند باید نباید مجاز لازم
+    فقط اما همچنین طبق بر اساس براساس سند اسناد متن شما می‌باشد
+    لا ليس ليست غير لن لم يمكن يمكنك يجوز يجب عليك مسموح يسمح فقط لكن أيضا وفقا حسب بحسب بناء
+    المستند المستندات للمستند للمستندات النص يبلغ تبلغ""")
+)
 
 
 def support(draft: str, question: str, sources: Sequence[str]) -> float | None:
@@ -26,10 +36,10 @@ def support(draft: str, question: str, sources: Sequence[str]) -> float | None:
     claim, evidence = _LIST_NUMBER.sub("", unmarked(draft)), "\n".join(sources)
     if has_new_number(claim, f"{question}\n{evidence}"):
         return 0
-    if any((link or address) not in evidence for link, address in _LINK.findall(claim)):
+    if not all(_has_link(evidence, link or address) for link, address in _LINK.findall(claim)):
         return 0
-    asked, known = set(content_words(question)), set(grams(evidence))
-    added = [word for word in content_words(claim) if word not in asked]
+    free = set(content_words(question)) | _FRAMING.difference(words(evidence))
+    known, added = set(grams(evidence)), [word for word in content_words(claim) if word not in free]
     share = sum(_occurs(word, known) for word in added) / max(len(added), 1)
     if share == 1:
         return 1
@@ -50,6 +60,12 @@ def is_quoted(draft: str, sources: Sequence[str]) -> bool:
         if start in ends:
             ends |= {start + len(each) for each in known if said[start : start + len(each)] == each}
     return len(said) in ends
+
+
+def _has_link(text: str, link: str) -> bool:
+    """In any case and with or without a last slash, but whole: example.co is not example.com."""
+    whole = rf"(?<![\w-]){re.escape(link.rstrip('/'))}(?![\w-]|\.\w)"
+    return bool(re.search(whole, text, re.IGNORECASE | re.ASCII))
 
 
 def _occurs(word: str, known: set[str]) -> bool:

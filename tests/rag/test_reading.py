@@ -66,6 +66,9 @@ def test_marks_are_read_in_any_spelling(text, numbers):
         ("20,000 tomans [1]", "ماهی ۲۰۰ هزار تومان است", True),
         ("3,000 euros [1]", "3 days after the trip we pay up to 2 thousand euros", True),
         ("10 - 12 days [1]", "12 days", True),
+        ("Write to HR@example.com [1]", "Write to hr@example.com.", False),
+        ("See https://example.com/a/ [1]", "See https://example.com/a", False),
+        ("See https://example.co [1]", "See https://example.com/a", True),
         ("15 million [1]", "1,500,000", True),
         ("150 dollars [1]", "1,500 dollars", True),
         ("2.5 days [1]", "5 days for 2 people", True),
@@ -80,3 +83,16 @@ def test_figures_and_links_must_come_from_the_source(answer, source, invented):
 def test_code_that_is_copied_from_a_passage_keeps_its_brackets():
     code = "```\nprint(argv[0])\n```"
     assert unmarked(disarmed(code)) == code
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "source"),
+    [
+        ("Can I bring my dog?", "No, pets are not allowed [1].", "Animals are prohibited."),
+        ("Is a visa needed?", "Yes, according to the policy it is required [1].", "Get a visa."),
+        ("جمعه باشگاه بازه؟", "خیر، باشگاه جمعه باز نیست [1].", "باشگاه جمعه تعطیل است."),
+        ("هل النادي مفتوح؟", "لا، النادي ليس مفتوحًا [1].", "النادي مغلق."),
+    ],
+)
+def test_yes_or_no_in_the_answers_own_words_is_left_to_the_check(question, answer, source):
+    assert support(answer, question, [source]) is None
