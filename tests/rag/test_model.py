@@ -74,6 +74,7 @@ async def test_an_invention_is_not_given_even_if_the_model_approves_of_it(
         ({"unsupported": None, "faithfulness": "0.9"}, "answered"),
         ({"unsupported": "none", "faithfulness": 1}, "answered"),
         ({"unsupported": ["The holiday is paid"], "faithfulness": 0.8}, "abstained"),
+        ({"unsupported": ["None: 26 days is stated"], "faithfulness": 1}, "answered"),
         ({"faithfulness": 0.6}, "abstained"),
         ({"faithfulness": 6}, "abstained"),
         ({"unsupported": []}, "abstained"),

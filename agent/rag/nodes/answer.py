@@ -77,7 +77,7 @@ async def check(state: RagState, runtime: Runtime[Context]) -> Update:
         )
         score, said = verdict.faithfulness, set(content_words(unmarked(part["draft"])))
         # Models name an unsupported claim and still give 0.8. They also write "none" there.
-        if said.intersection(content_words(" ".join(verdict.unsupported))):
+        if score < 1 and said.intersection(content_words(" ".join(verdict.unsupported))):
             score = min(score, _PARTLY_SUPPORTED)
         passed = score > 0 and score >= rag_settings().min_faithfulness
         return {**part, "faithfulness": score, "stage": "answered" if passed else "failed"}
