@@ -22,6 +22,7 @@ _PERSIAN_SIGNS = re.compile(
 )
 _ARABIC_SIGNS = re.compile(
     r"[ةإأ]|\b[وب]?ال\w\w|\b(?:فی|علی|عن|هل|ماذا|متی|کیف|کم|هو|هی|هذا|هذه|انا|لا|کان|مع|لی)\b"
+    r"|^\W*(?:ما|ماهو|مرحبا|اهلا|نعم|حسنا|صباح|مساء|شو|انت)\b"
 )
 
 
@@ -41,10 +42,14 @@ def language(text: str) -> Language:
     # Arabic and Persian sentences often hold English terms; the reverse is rare.
     if not any(script) or sum(script) * 3 < len(script):
         return "en"
-    # Either language is typed on the other's keyboard, so yeh and kaf only break a tie.
+    # Either language is typed on the other's keyboard, so yeh and kaf are one sign among many.
     uniform = text.translate(_KEYBOARD["fa"])
     lead = len(_PERSIAN_SIGNS.findall(uniform)) - len(_ARABIC_SIGNS.findall(uniform))
-    return "fa" if lead > 0 or (lead == 0 and re.search("[یک]", text)) else "ar"
+    persian_keys, arabic_keys = re.search("[یک]", text), re.search("[يىك]", text)
+    if persian_keys and not arabic_keys:
+        lead += 1
+    # Arabic seldom goes a sentence without one of its signs; Persian often does.
+    return "fa" if lead > 0 or (lead == 0 and (persian_keys or not arabic_keys)) else "ar"
 
 
 def standardise(text: str) -> str:

@@ -14,7 +14,9 @@ _HEADING_CHARS = 200
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _FENCE = re.compile(r" {0,3}(```|~~~)")
 # A full stop after a lone letter or a title is not the end of a sentence: "J. Smith", "Dr. Rahimi".
-_STOP = r"(?<!\b[^\W\d]\.)(?<!\b[DMS][rt]\.)(?:(?<=[.!?؟])|(?<=[.!?؟][\"»”)]))\s+"
+# A letter after a diacritic or a half-space is not alone, though `\b` takes it to be: «ظهرًا.»
+_INITIAL = r"(?<![\w\u064b-\u065f\u200c])[^\W\d]\."
+_STOP = rf"(?<!{_INITIAL})(?<!\b[DMS][rt]\.)(?:(?<=[.!?؟])|(?<=[.!?؟][\"»”)]))\s+"
 _ROW = r"\n(?=\s*(?:[-*•|]|\d+[.)]\s))"
 
 _splitter = RecursiveCharacterTextSplitter(

@@ -59,3 +59,7 @@ def test_nothing_is_lost_and_no_passage_is_too_long(pieces):
 )
 def test_sentences(expected):
     assert sentences("\n".join(expected)) == expected
+
+
+def test_a_letter_after_a_diacritic_is_no_initial():
+    assert sentences("يفتح ظهرًا. قال د. سمير ذلك.") == ["يفتح ظهرًا.", "قال د. سمير ذلك."]
