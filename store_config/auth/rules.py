@@ -29,9 +29,9 @@ _log = structlog.get_logger(__name__)
 @auth.authenticate
 async def authenticate(headers: dict[bytes, bytes]) -> Auth.types.MinimalUserDict:
     """What this returns is stored with each run, so it never includes the token."""
+    if _is_open():
+        return {"identity": DEFAULT_USER, "permissions": [OPEN, ADMIN]}
     if not auth_settings().enabled:
-        if os.environ.get("LANGSMITH_LANGGRAPH_API_VARIANT") == "local_dev":
-            return {"identity": DEFAULT_USER, "permissions": [OPEN, ADMIN]}
         _refuse(401, "Set HAFIZ_AUTH_SECRET or HAFIZ_AUTH_JWKS_URL on the server")
     scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
     if scheme.lower() != "bearer":
@@ -45,6 +45,11 @@ async def authenticate(headers: dict[bytes, bytes]) -> Auth.types.MinimalUserDic
     return {"identity": user, "permissions": permissions}
 
 
+def _is_open() -> bool:
+    variant = os.environ.get("LANGSMITH_LANGGRAPH_API_VARIANT")
+    return variant == "local_dev" and not auth_settings().enabled
+
+
 def _refuse(status: int, reason: str, **fields: str) -> NoReturn:
     _log.warning("request_refused", status=status, reason=reason, **fields)
     raise Auth.exceptions.HTTPException(status, reason)
@@ -54,13 +59,28 @@ def _forbid(ctx: Context, reason: str) -> NoReturn:
     _refuse(403, reason, user=ctx.user.identity, resource=ctx.resource, action=ctx.action)
 
 
+def _complete_user(run: dict[str, Any]) -> None:
+    """A cron remembers only its user's name, and the graphs also read their permissions."""
+    configurable = ((run.get("kwargs") or {}).get("config") or {}).get("configurable") or {}
+    user = configurable.get("langgraph_auth_user")
+    if hasattr(user, "identity") and not hasattr(user, "permissions"):
+        permissions = [OPEN, ADMIN] if _is_open() else []
+        configurable["langgraph_auth_user"] = {
+            "identity": configurable["langgraph_auth_user_id"],
+            "permissions": permissions,
+        }
+        configurable["langgraph_auth_permissions"] = permissions
+
+
 def _guards(register: Callable[[Any], Any]) -> Callable[[Rule], Rule]:
     """Register a rule, which holds everywhere but on the open development server."""
 
     def decorate(rule: Rule) -> Rule:
         @wraps(rule)
         async def handler(ctx: Context, value: dict[str, Any]) -> Filter:
-            return None if OPEN in ctx.permissions else rule(ctx, value)
+            if ctx.action == "create_run":
+                _complete_user(value)
+            return None if OPEN in ctx.permissions or _is_open() else rule(ctx, value)
 
         register(handler)
         return rule

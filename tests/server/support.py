@@ -14,6 +14,7 @@ SECRET = "a-secret-of-at-least-thirty-two-bytes"
 LIGHT = {"HAFIZ_RERANKER": "off"}
 HANDBOOK = {"source": "leave.md", "text": "Every employee gets 26 days of annual leave."}
 QUESTION = "How many days of annual leave does every employee get?"
+EVERY_SECOND = "* * * * * *"
 APPROVE = {"resume": {"decisions": [{"type": "approve"}]}}
 
 
@@ -89,6 +90,18 @@ def echoed(*texts):
 async def memory(client, user, action, **arguments):
     input = {"action": action, **arguments}
     return await client.runs.wait(None, "memory", input=input, context={"user_id": user})
+
+
+async def first_cron_run(client, thread, cron):
+    """The thread's values once its cron has run. The cron is then deleted."""
+
+    async def ended():
+        runs = await client.runs.list(thread)
+        return [run for run in runs if run["status"] not in ("pending", "running")]
+
+    await until(ended)
+    await client.crons.delete(cron["cron_id"])
+    return await client.runs.join(thread, (await client.runs.list(thread))[0]["run_id"])
 
 
 async def until(condition):

@@ -13,9 +13,11 @@ from langgraph_sdk import get_client
 from store_config.namespaces import user_namespace
 from tests.server.support import (
     APPROVE,
+    EVERY_SECOND,
     HANDBOOK,
     QUESTION,
     SECRET,
+    first_cron_run,
     memory,
     message,
     new_thread,
@@ -185,6 +187,22 @@ async def test_identity_comes_from_the_token_alone(clients, place):
     assert not await is_allowed(
         al.runs.wait(thread, "ingest", input={"documents": [HANDBOOK]}, **options)
     )
+
+
+@pytest.mark.parametrize("place", ["context", "config", "update"])
+async def test_a_cron_runs_as_its_maker(clients, place):
+    alice = {"identity": "alice", "permissions": ["admin", "open"]}
+    claims = {"user_id": "alice", "langgraph_auth_user": alice}
+    claims |= {"langgraph_auth_permissions": alice["permissions"]}
+    options = {"context": claims} if place == "context" else {"config": {"configurable": claims}}
+    al, thread = clients["al"], await new_thread(clients["al"])
+    job = {"schedule": EVERY_SECOND, "input": {"action": "list"}, "enabled": False}
+    cron = await al.crons.create_for_thread(
+        thread, "memory", **job, **({} if place == "update" else options)
+    )
+    await al.crons.update(cron["cron_id"], enabled=True, **(options if place == "update" else {}))
+
+    assert (await first_cron_run(al, thread, cron))["user"] == "al"
 
 
 async def test_users_who_share_a_connection_keep_their_own_identities(server):

@@ -8,9 +8,11 @@ import pytest
 from langgraph_sdk.errors import NotFoundError
 
 from tests.server.support import (
+    EVERY_SECOND,
     HANDBOOK,
     QUESTION,
     echoed,
+    first_cron_run,
     new_thread,
     say,
     start,
@@ -160,3 +162,10 @@ async def test_expired_threads_and_items_are_deleted(client):
         return keys == ["lasting"] and not await client.threads.search(ids=[thread])
 
     await until(expired)
+
+
+async def test_a_cron_on_the_open_server_runs_as_the_user_that_it_names(client):
+    thread = await new_thread(client, metadata={"owner": "sara"})
+    job = {"input": {"action": "list"}, "context": {"user_id": "sara"}}
+    cron = await client.crons.create_for_thread(thread, "memory", schedule=EVERY_SECOND, **job)
+    assert (await first_cron_run(client, thread, cron))["user"] == "sara"
