@@ -68,6 +68,7 @@ async def _every(seconds: float, chore: Callable[[], Awaitable[object]]) -> None
 async def _commit(saver: Saver, store: Store) -> None:
     """Save the rows. When an erasure ends, and again when its own thread goes, scrub the files."""
     async with _committing:
+        await runtime.settle()
         erasures = {(r["run_id"], r["status"] in _ACTIVE) for r in rows.table("runs") if _erases(r)}
         await saver.save()
         if _erasures - erasures:

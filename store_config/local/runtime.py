@@ -4,15 +4,16 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from datetime import UTC, datetime
 from typing import Any
-from uuid import UUID
 
+from langchain_core.runnables import RunnableConfig
 from langgraph_api._checkpointer._adapter import _CustomCheckpointerAdapter
 from langgraph_runtime_inmem import database, ops, queue
+from langgraph_runtime_inmem.inmem_stream import Message, get_stream_manager
 
 from store_config.local import rows
 
 _POLL_SECONDS = 0.05
-_last_run: dict[UUID, UUID] = {}
+_last_run: dict[str, rows.Row] = {}
 
 
 def correct() -> None:
@@ -33,15 +34,55 @@ async def _next_runs(wait: bool, limit: int = 1) -> AsyncIterator[tuple[rows.Row
     await asyncio.sleep(_POLL_SECONDS if wait else 0)
     now = datetime.now(UTC)
     due = [r for r in rows.table("runs") if r["status"] == "pending" and r["created_at"] < now]
-    workers = " ".join(task.get_name() for task in queue.WORKERS)
-    for thread in [thread for thread, run in _last_run.items() if str(run) not in workers]:
+    for thread in _last_run.keys() - _at_work().keys():
         del _last_run[thread]
     for run in sorted(due, key=lambda run: run["created_at"]):
-        if limit and run["thread_id"] not in _last_run:
+        if limit and str(run["thread_id"]) not in _last_run:
             limit -= 1
-            _last_run[run["thread_id"]] = run["run_id"]
+            _last_run[str(run["thread_id"])] = run
             run["status"] = "running"
             yield run, await database.GLOBAL_RETRY_COUNTER.increment(run["run_id"])
+
+
+def _at_work() -> dict[str, rows.Row]:
+    """By thread, the runs that a worker still has in hand, even if cancelled or deleted."""
+    workers = " ".join(task.get_name() for task in queue.WORKERS)
+    return {thread: run for thread, run in _last_run.items() if str(run["run_id"]) in workers}
+
+
+def _is_deleted(run: rows.Row) -> bool:
+    return not any(run is other for other in reversed(rows.table("runs")))
+
+
+def is_from_deleted_run(config: RunnableConfig) -> bool:
+    """Whether a write comes from a run that was rolled back, or whose thread was deleted."""
+    configurable = config["configurable"]
+    run = _last_run.get(str(configurable["thread_id"]))
+    return bool(run and str(run["run_id"]) == str(configurable.get("run_id")) and _is_deleted(run))
+
+
+async def settle() -> None:
+    """Stop the runs that were deleted at work, and make each thread's status tell the truth.
+
+    The runtime leaves a thread busy for good after a rollback, where no TTL reaches it, and calls
+    it idle when a queued run is cancelled, even if another is running or a review is pending.
+    """
+    at_work = _at_work()
+    active = {r["thread_id"] for r in rows.table("runs") if r["status"] in ("pending", "running")}
+    for thread in rows.table("threads"):
+        status = thread["status"]
+        if thread["thread_id"] in active:
+            thread["status"] = "busy"
+        elif status == "idle" and thread.get("interrupts"):
+            thread["status"] = "interrupted"
+        elif status == "busy" and str(thread["thread_id"]) not in at_work:
+            thread["status"] = "interrupted" if thread.get("interrupts") else "idle"
+    for run in at_work.values():
+        # A run without a thread of the caller's deletes itself as it ends.
+        if run["status"] == "running" and not run["kwargs"].get("temporary") and _is_deleted(run):
+            run["status"] = "interrupted"
+            stop = Message(topic=f"run:{run['run_id']}:control".encode(), data=b"interrupt")
+            await get_stream_manager().put(run["run_id"], run["thread_id"], stop)
 
 
 def _keeping_ttl(operation: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:

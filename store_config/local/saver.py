@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph_api import config as server_config
 
-from store_config.local import files, rows
+from store_config.local import files, rows, runtime
 
 _RUN_ID = "json_extract(CAST(metadata AS TEXT), '$.run_id')"
 
@@ -96,6 +96,18 @@ class Saver(AsyncSqliteSaver):
         """Every run starts here, so its thread is on disk, and deletions done, before it writes."""
         await self.save()
         return await super().aget_tuple(config)
+
+    async def aput(
+        self, config: RunnableConfig, checkpoint: Checkpoint, *args: Any, **kwargs: Any
+    ) -> RunnableConfig:
+        """A deleted run writes nothing more: its thread's id may be someone else's by now."""
+        if runtime.is_from_deleted_run(config):
+            return {"configurable": {**config["configurable"], "checkpoint_id": checkpoint["id"]}}
+        return await super().aput(config, checkpoint, *args, **kwargs)
+
+    async def aput_writes(self, config: RunnableConfig, *args: Any, **kwargs: Any) -> None:
+        if not runtime.is_from_deleted_run(config):
+            await super().aput_writes(config, *args, **kwargs)
 
     async def adelete_thread(self, thread_id: str) -> None:
         self._deleted_threads.add(str(thread_id))

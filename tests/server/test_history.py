@@ -109,6 +109,41 @@ async def test_a_thread_deleted_during_a_run_leaves_nothing_to_claim(client, mod
     assert await client.threads.get_history(thread) == []
 
 
+@pytest.mark.parametrize("durability", ["async", "exit"])
+async def test_a_deleted_thread_s_run_stops_and_spares_the_next_holder(client, model, durability):
+    thread, said = await new_thread(client), f"hold reuse-{durability}"
+    await start(client, thread, said, context={"user_id": "first"}, durability=durability)
+    await model.reached(said)
+    await client.threads.delete(thread)
+    await new_thread(client, thread_id=thread)
+
+    async with asyncio.timeout(60):  # The model still holds the first run.
+        await say(client, thread, "mine", context={"user_id": "second"})
+
+    model.release(said)
+    assert await transcript(client, thread) == echoed("mine")
+    assert said not in str(await client.threads.get_history(thread, limit=100))
+
+
+@pytest.mark.parametrize("durability", ["async", "exit"])
+async def test_a_thread_is_idle_again_after_its_run_is_rolled_back(client, model, durability):
+    thread, said = await conversation(client, "one"), f"hold undo-{durability}"
+    run = await start(client, thread, said, durability=durability)
+    await model.reached(said)
+    await client.runs.cancel(thread, run, action="rollback")
+    await until(lambda: client.threads.search(ids=[thread], status="idle"))
+    assert await transcript(client, thread) == echoed("one")
+
+
+async def test_cancelling_a_queued_run_does_not_hide_a_pending_review(client):
+    context = {"collection": "waiting", "human_review": True}
+    await client.runs.wait(None, "ingest", input={"documents": [HANDBOOK]}, context=context)
+    thread = await new_thread(client)
+    await say(client, thread, tool("search_documents", question=QUESTION), context=context)
+    await client.runs.cancel(thread, await start(client, thread, "later", after_seconds=3600))
+    assert (await client.threads.get(thread))["status"] == "interrupted"
+
+
 async def test_keep_latest_drops_the_history_and_keeps_the_conversation(client):
     thread, untouched = await conversation(client, "one", "two"), await conversation(client, "one")
     await client.threads.update(thread, metadata={}, ttl={"ttl": SOON, "strategy": "keep_latest"})
