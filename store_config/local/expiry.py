@@ -22,11 +22,16 @@ async def expire_threads(saver: Saver, store: BaseStore) -> None:
     for thread in list(rows.table("threads")):
         if not (strategy := _due(thread)):
             continue
-        if strategy == "delete":
-            await ops.Threads.delete(database.InMemConnectionProto(), thread["thread_id"])
-        elif not await _keep_latest(saver, store, thread):
-            continue
-        _log.info("thread_expired", thread_id=str(thread["thread_id"]), strategy=strategy)
+        log = _log.bind(thread_id=str(thread["thread_id"]), strategy=strategy)
+        try:
+            if strategy == "delete":
+                await ops.Threads.delete(database.InMemConnectionProto(), thread["thread_id"])
+            elif not await _keep_latest(saver, store, thread):
+                continue
+        except Exception as error:  # One unreadable thread must not keep the rest from expiring.
+            log.warning("thread_not_expired", error=type(error).__name__)
+        else:
+            log.info("thread_expired")
 
 
 def _due(thread: rows.Row) -> str | None:
@@ -52,6 +57,9 @@ async def _keep_latest(saver: Saver, store: BaseStore, thread: rows.Row) -> bool
     values = latest.checkpoint["channel_values"]
     for graph_id in (own_graph, *GRAPHS):  # Others may have run on this thread too.
         async with get_graph(graph_id, config, store=store, access_context="threads.read") as graph:
+            if graph_id == own_graph and "version" in values and "version" in graph.channels:
+                # This refuses a newer release's thread, whose history may hold unknown fields.
+                graph.channels["version"].from_checkpoint(values["version"])
             for name in latest.checkpoint["channel_versions"].keys() - values.keys():
                 if isinstance(channel := graph.channels.get(name), DeltaChannel):
                     values[name] = await _rebuild(saver, latest.config, name, channel)

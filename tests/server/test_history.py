@@ -2,11 +2,14 @@
 
 import asyncio
 import json
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 
 import pytest
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph_sdk.errors import NotFoundError
 
+from store_config.local import files
 from tests.server.support import (
     EVERY_SECOND,
     HANDBOOK,
@@ -154,6 +157,27 @@ async def test_keep_latest_drops_the_history_and_keeps_the_conversation(client):
     await until(lambda: is_pruned(client, thread))
     assert await transcript(client, thread) == echoed("one", "two", "three")
     assert len(await client.threads.get_history(untouched)) > 1
+
+
+async def test_keep_latest_leaves_a_newer_release_s_thread_and_goes_on(server, client):
+    newer, other = await conversation(client, "one"), await conversation(client, "one")
+    serde = JsonPlusSerializer()
+    query = "SELECT checkpoint_id, type, checkpoint FROM checkpoints WHERE thread_id = ? ORDER BY 1"
+    with closing(sqlite3.connect(server.data_dir / files.THREADS, isolation_level=None)) as db:
+        latest, *stored = db.execute(query, [newer]).fetchall()[-1]
+        checkpoint = serde.loads_typed(stored)
+        checkpoint["channel_values"]["version"] += 1
+        db.execute(
+            "UPDATE checkpoints SET type = ?, checkpoint = ? WHERE checkpoint_id = ?",
+            [*serde.dumps_typed(checkpoint), latest],
+        )
+        before = db.execute(query, [newer]).fetchall()
+        for thread in (newer, other):
+            ttl = {"ttl": SOON, "strategy": "keep_latest"}
+            await client.threads.update(thread, metadata={}, ttl=ttl)
+        await until(lambda: is_pruned(client, other))
+        assert db.execute(query, [newer]).fetchall() == before
+    await client.threads.delete(newer)
 
 
 async def test_keep_latest_keeps_a_pending_review(client):
