@@ -5,12 +5,13 @@ from datetime import UTC, datetime
 import structlog
 
 from store_config.local import rows
+from store_config.local.saver import Saver
 
 _MAX_RECOVERIES = 3
 _log = structlog.get_logger(__name__)
 
 
-def requeue() -> None:
+async def requeue(saver: Saver) -> None:
     """Queue each again, as the platform does. LangGraph carries on from its last checkpoint."""
     for run in rows.table("runs"):
         if run["status"] != "running":
@@ -23,9 +24,10 @@ def requeue() -> None:
                 if thread["thread_id"] == run["thread_id"]:
                     thread["status"] = "error"
         else:
-            run["status"] = "pending"
             # An answer that was used is in the checkpoint. Given again, it would answer the
             # next question. If it was not used yet, the same question is simply asked again.
-            if "resume" in (run["kwargs"]["command"] or {}):
+            command = run["kwargs"]["command"]
+            if command and ("resume" in command or not await saver.take_back_command(run)):
                 run["kwargs"]["command"] = None
+            run["status"] = "pending"
         _log.warning("run_recovered", run_id=str(run["run_id"]), status=run["status"], times=count)

@@ -37,6 +37,14 @@ DELETE FROM {{table}} WHERE (thread_id, checkpoint_id) IN run AND thread_id NOT 
 )
 """
 
+# A run's `command` is written beside the thread's last checkpoint, under a task id of zeros.
+_DROP_COMMAND = """
+DELETE FROM writes
+WHERE thread_id = ?1 AND task_id = '00000000-0000-0000-0000-000000000000' AND checkpoint_id = (
+    SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = ?1 AND checkpoint_ns = ''
+)
+"""
+
 
 class Saver(AsyncSqliteSaver):
     """Deletions are only noted, and `save` commits them together with the rows.
@@ -79,9 +87,16 @@ class Saver(AsyncSqliteSaver):
                 for key, row in now.items()
                 if stamps[key] != self._saved.get(key)
             ]
+            # An update that the state rejects is written already, and would fail every later read.
+            failed = {
+                str(row["thread_id"])
+                for kind, id_, _ in changed
+                if kind == "runs" and _is_failed_update(row := now[kind, id_])
+            }
             gone = self._saved.keys() - now.keys()
             await self.conn.executemany("DELETE FROM rows WHERE kind = ? AND id = ?", gone)
             await self.conn.executemany("REPLACE INTO rows VALUES (?, ?, ?)", changed)
+            await self.conn.executemany(_DROP_COMMAND, zip(failed))
             for table in ("writes", "checkpoints"):
                 await self.conn.executemany(_DELETE_RUN.format(table=table), zip(runs))
                 await self.conn.executemany(
@@ -91,6 +106,16 @@ class Saver(AsyncSqliteSaver):
             self._saved = stamps
             self._deleted_threads -= threads
             self._deleted_runs -= runs
+
+    async def take_back_command(self, run: rows.Row) -> bool:
+        """Undo a cut-off run's command so that it can be given again, unless it was built on."""
+        async with self.lock:
+            query = f"SELECT 1 FROM checkpoints WHERE {_RUN_ID} = ? LIMIT 1"
+            if await self.conn.execute_fetchall(query, [str(run["run_id"])]):
+                return False
+            await self.conn.execute(_DROP_COMMAND, [str(run["thread_id"])])
+            await self.conn.commit()
+            return True
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         """Every run starts here, so its thread is on disk, and deletions done, before it writes."""
@@ -133,6 +158,10 @@ class Saver(AsyncSqliteSaver):
                 (source_thread_id, target_thread_id),
             )
             await self.conn.commit()
+
+
+def _is_failed_update(run: rows.Row) -> bool:
+    return run["status"] == "error" and bool((run["kwargs"]["command"] or {}).get("update"))
 
 
 @asynccontextmanager

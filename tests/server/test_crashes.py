@@ -11,6 +11,7 @@ from tests.server.support import (
     QUESTION,
     echoed,
     memory,
+    message,
     new_thread,
     say,
     start,
@@ -80,6 +81,11 @@ async def test_all_that_the_server_confirmed_survives_a_kill(server, client, mod
     edit = {"type": "edit", "edited_action": {"args": {"draft": "hold resume"}}}
     await client.runs.create(resumed, "assistant", command={"resume": {"decisions": [edit]}})
     await model.reached("hold resume")
+    steered = await new_thread(client)
+    await say(client, steered, "one")
+    command = {"update": message("hold command"), "goto": "model"}
+    await client.runs.create(steered, "assistant", command=command)
+    await model.reached("hold command")
     assistant = await client.assistants.create("assistant", name="mine", context={"mode": "linear"})
     cron = await client.crons.create("assistant", schedule="0 0 1 1 *")
     await client.threads.update(patched, metadata={"title": "new"})
@@ -90,6 +96,7 @@ async def test_all_that_the_server_confirmed_survives_a_kill(server, client, mod
     server.kill()
     model.release("hold crash")
     model.release("hold resume")
+    model.release("hold command")
     server.start()
 
     assert [await client.threads.get(thread) for thread in (review, empty, patched)] == rows
@@ -111,6 +118,7 @@ async def test_all_that_the_server_confirmed_survives_a_kill(server, client, mod
     await settled(client)
     assert await transcript(client, held) == echoed("hold crash", "queued")
     assert (await transcript(client, resumed))[2:] == ["hold resume", "The tool said: hold resume"]
+    assert await transcript(client, steered) == echoed("one", "hold command")
     assert "run_recovered" in server.log
     assert "hold crash" not in server.log
 

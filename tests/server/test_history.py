@@ -147,6 +147,16 @@ async def test_cancelling_a_queued_run_does_not_hide_a_pending_review(client):
     assert (await client.threads.get(thread))["status"] == "interrupted"
 
 
+@pytest.mark.parametrize("update", [{"messages": [{"role": "me", "content": "x"}]}, {"version": 9}])
+async def test_an_update_that_the_state_rejects_does_not_ruin_the_thread(client, update):
+    thread = await conversation(client, "one")
+    with pytest.raises(Exception, match=r"message type|version 9"):
+        await client.runs.wait(thread, "assistant", command={"update": update})
+    assert await transcript(client, thread) == echoed("one")
+    await say(client, thread, "two")
+    assert await transcript(client, thread) == echoed("one", "two")
+
+
 async def test_keep_latest_drops_the_history_and_keeps_the_conversation(client):
     thread, untouched = await conversation(client, "one", "two"), await conversation(client, "one")
     await client.threads.update(thread, metadata={}, ttl={"ttl": SOON, "strategy": "keep_latest"})
