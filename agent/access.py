@@ -31,13 +31,18 @@ def refuse(reason: str, message: str) -> NoReturn:
 def caller(runtime: AnyRuntime) -> str | None:
     """The authenticated user. None in process, or with authentication off."""
     user = runtime.server_info.user if runtime.server_info else None
-    return user.identity if user and user.identity and OPEN not in user.permissions else None
+    return user.identity if user and user.identity and not may(runtime, OPEN) else None
 
 
 def is_admin(runtime: AnyRuntime) -> bool:
     """Whether the token has the admin scope. Without authentication, everyone is an admin."""
+    return caller(runtime) is None or may(runtime, ADMIN)
+
+
+def may(runtime: AnyRuntime, permission: str) -> bool:
+    """Whether the run's user has a permission. A cron's user comes without any."""
     user = runtime.server_info.user if runtime.server_info else None
-    return caller(runtime) is None or (user is not None and ADMIN in user.permissions)
+    return permission in getattr(user, "permissions", ())
 
 
 def user_of(state: Mapping[str, Any], runtime: AnyRuntime) -> str:

@@ -1,6 +1,7 @@
 """The first step of a turn: whose thread is it, is its state current, is the message usable?"""
 
 from collections.abc import Awaitable, Callable, Sequence
+from itertools import takewhile
 from typing import Any, cast
 
 from langchain.agents.middleware import (
@@ -39,10 +40,7 @@ class Guard(AgentMiddleware[State, Context]):
     async def abefore_agent(self, state: State, runtime: Runtime[Context]) -> dict[str, Any]:
         update = ASSISTANT_STATE.changes(state)
         state = cast(State, {**state, **update})
-        asked = user_messages(state["messages"])
-        ids = [message.id for message in asked]
-        accepted = state.get("accepted")
-        new = asked[ids.index(accepted) + 1 :] if accepted in ids else asked
+        asked, new = user_messages(state["messages"]), _input(state)
         try:
             update |= {"owner": user_of(state, runtime), "model": allowed_model(runtime)}
             _check(new or asked[-1:])
@@ -52,7 +50,7 @@ class Guard(AgentMiddleware[State, Context]):
             removals = [RemoveMessage(str(message.id)) for message in new]
             return update | {"messages": removals, "refusal": str(refusal)}
 
-        update |= {"refusal": None, "accepted": ids[-1], "learn": context_of(runtime).learn}
+        update |= {"refusal": None, "accepted": asked[-1].id, "learn": context_of(runtime).learn}
         everything = RemoveMessage(REMOVE_ALL_MESSAGES)
         if asked[-1].text.strip().lower() == CLEAR:
             merged = {"remembered": Overwrite([]), "sources": Overwrite([])}
@@ -83,6 +81,15 @@ class Guard(AgentMiddleware[State, Context]):
         state = request.runtime.state = ASSISTANT_STATE.upgrade(request.state)
         user_of(state, cast(Any, request.runtime))
         return await handler(request.override(state=state))
+
+
+def _input(state: State) -> list[HumanMessage]:
+    """The user's messages that this run brought: those after the last reply or accepted one."""
+    latest = takewhile(
+        lambda message: message.type not in ("ai", "tool") and message.id != state.get("accepted"),
+        reversed(state["messages"]),
+    )
+    return user_messages(list(latest)[::-1])
 
 
 def _check(messages: Sequence[HumanMessage]) -> None:

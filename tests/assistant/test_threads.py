@@ -49,6 +49,16 @@ async def test_a_refused_message_leaves_no_trace(hafiz, openai, message, cause):
     assert await hafiz.texts("episodic") == ["one", "two"]
 
 
+async def test_a_refusal_takes_out_only_its_own_message_from_an_edited_thread(hafiz, openai):
+    for text in ("one", "two"):
+        state = await hafiz.send(text, "a")
+    undo = [RemoveMessage(message.id) for message in state["messages"][-2:]]
+    await hafiz.assistant.aupdate_state(on("a"), {"messages": undo})
+    with pytest.raises(Refused):
+        await hafiz.say(" ", "a")
+    assert texts(await hafiz.state("a")) == ["one", "OK."]
+
+
 async def test_a_malformed_message_leaves_the_thread_usable(hafiz, openai):
     await hafiz.say("one", "a")
     with pytest.raises(ValueError, match="role"):

@@ -6,7 +6,7 @@ from typing import Any
 from langgraph.runtime import Runtime, ServerInfo
 from langgraph.types import interrupt
 
-from agent.access import allowed_model, store_of, thread_of, user_of
+from agent.access import allowed_model, may, store_of, thread_of, user_of
 from agent.context import Context
 from agent.rag import decisions
 from agent.rag.citations import listed, renumbered
@@ -69,9 +69,8 @@ def _first_valid(pause: Callable[[str], Any], sources: list[Citation]) -> decisi
 
 def _closed_server(runtime: Runtime[Context]) -> ServerInfo | None:
     """The server, if it requires reviews and tells its users apart."""
-    server = runtime.server_info
-    is_open = server and server.user and OPEN in server.user.permissions
-    return None if is_open or rag_settings().require_review == "off" else server
+    required = rag_settings().require_review != "off"
+    return runtime.server_info if required and not may(runtime, OPEN) else None
 
 
 async def _filed(
