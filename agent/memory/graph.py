@@ -71,7 +71,7 @@ def _node(action: Action) -> Any:
 
 
 async def erase(state: State, runtime: Runtime[Context]) -> Result:
-    shelf = Shelf(store_of(runtime), user_of(state, runtime))
+    shelf = Shelf.of(state, runtime)
     erased = await erasure.erase(shelf, runtime, used_thread="owner" in state)
     return _output(shelf.user) | {"result": {"erased": erased}}
 

@@ -8,7 +8,7 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.messages import AnyMessage, ToolMessage
 from langgraph.runtime import Runtime
 
-from agent.access import store_of, thread_of, user_of
+from agent.access import thread_of
 from agent.context import Context
 from agent.conversation import this_turn
 from agent.memory import episodic, procedural, prompts, revisions, tools
@@ -32,7 +32,7 @@ class Memory(AgentMiddleware[State, Context]):
         handler: Callable[[ModelRequest[Context]], Awaitable[ModelResponse]],
     ) -> ModelResponse:
         state, runtime = cast(State, request.state), request.runtime
-        shelf = Shelf(store_of(runtime), user_of(state, runtime))
+        shelf = Shelf.of(state, runtime)
         turn, learn = this_turn(request.messages), state.get("learn", True)
         hits, rules = await asyncio.gather(
             recall(shelf, turn[0].text if turn else "", limit=20, every_fact=True),
@@ -59,7 +59,7 @@ class Memory(AgentMiddleware[State, Context]):
 
     async def aafter_agent(self, state: State, runtime: Runtime[Context]) -> dict[str, Any] | None:
         turn = this_turn(state["messages"])
-        shelf = Shelf(store_of(runtime), user_of(state, runtime))
+        shelf = Shelf.of(state, runtime)
         if not turn or not state.get("learn", True):
             return None
         await episodic.record_turn(shelf, thread_of(runtime), turn)

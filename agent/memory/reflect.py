@@ -11,7 +11,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 from typing_extensions import TypedDict
 
-from agent.access import allowed_model, store_of, user_of
+from agent.access import allowed_model
 from agent.context import Context
 from agent.memory import episodic, prompts, revisions
 from agent.memory.findings import Reflection, apply
@@ -37,7 +37,7 @@ class State(Input, Output):
 
 
 async def reflect(state: State, runtime: Runtime[Context]) -> dict[str, object]:
-    shelf = Shelf(store_of(runtime), user_of(state, runtime))
+    shelf = Shelf.of(state, runtime)
     thread, name = state["thread_id"], allowed_model(runtime)
     progress = await shelf.store.aget(shelf.namespace("reflected"), thread)
     done = RECORD.upgrade(progress.value)["order"] if progress else 0

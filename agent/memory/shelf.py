@@ -1,12 +1,14 @@
 """One user's memory in the store, and what the three kinds have in common."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache, partial
-from typing import Literal, TypedDict, get_args
+from typing import Any, Literal, Self, TypedDict, get_args
 
 from langgraph.store.base import BaseStore
 
+from agent.access import AnyRuntime, store_of, user_of
 from agent.memory.shapes import checked_text
 from agent.migrations import Format
 from agent.records import RECORD, Namespace, Record, batches, key_of, put, stamped
@@ -34,6 +36,11 @@ class Shelf:
 
     store: BaseStore
     user: str
+
+    @classmethod
+    def of(cls, state: Mapping[str, Any], runtime: AnyRuntime) -> Self:
+        """The memory of this run's user."""
+        return cls(store_of(runtime), user_of(state, runtime))
 
     def namespace(self, *rest: str) -> Namespace:
         return user_namespace(self.user, *rest)

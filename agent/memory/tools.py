@@ -1,12 +1,13 @@
 """The assistant's memory tools. Their results go into state, so none quotes a stored memory."""
 
+from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
 from langchain.tools import ToolRuntime, tool
 from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
-from agent.access import refuse, store_of, thread_of, user_of
+from agent.access import refuse, thread_of
 from agent.context import Context
 from agent.conversation import this_turn, user_messages
 from agent.memory import forgetting, procedural, semantic
@@ -19,6 +20,7 @@ from store_config.text import printable
 Runtime = ToolRuntime[Context, Any]
 Quote = Annotated[str, "The words in the user's message that say so, copied exactly."]
 Replaces = Annotated[str | None, "The id of the recalled one that this makes out of date, if any."]
+_Writer = Callable[[Shelf, str, Source, str, str | None], Awaitable[Record]]
 
 
 @tool
@@ -29,10 +31,7 @@ async def remember(
     replaces: Replaces = None,
 ) -> Command[Any]:
     """Save one lasting fact or preference that the user has stated about themselves."""
-    shelf = _shelf(runtime, writing=True)
-    source, at = await _source(shelf, text, quote, runtime)
-    fact = await semantic.remember(shelf, text, source, at, _claimed(replaces, runtime))
-    return _saved(fact, source, runtime)
+    return await _save(semantic.remember, text, quote, replaces, runtime)
 
 
 @tool
@@ -43,10 +42,7 @@ async def set_rule(
     replaces: Replaces = None,
 ) -> Command[Any]:
     """Save the user's standing instruction on how you should behave in every conversation."""
-    shelf = _shelf(runtime, writing=True)
-    source, at = await _source(shelf, text, quote, runtime)
-    rule = await procedural.set_rule(shelf, text, source, at, _claimed(replaces, runtime))
-    return _saved(rule, source, runtime)
+    return await _save(procedural.set_rule, text, quote, replaces, runtime)
 
 
 @tool(response_format="content_and_artifact")
@@ -80,7 +76,7 @@ TOOLS = [*WRITERS, search_memory]
 def _shelf(runtime: Runtime, *, writing: bool = False) -> Shelf:
     if writing and not runtime.state.get("learn", True):
         refuse("private_turn", "This turn is private, so memory cannot be changed.")
-    return Shelf(store_of(runtime), user_of(runtime.state, runtime))
+    return Shelf.of(runtime.state, runtime)
 
 
 async def _source(shelf: Shelf, text: str, quote: str, runtime: Runtime) -> tuple[Source, str]:
@@ -105,7 +101,12 @@ def _claimed(replaces: str | None, runtime: Runtime) -> str | None:
     return replaces if first and first["id"] == runtime.tool_call_id else None
 
 
-def _saved(record: Record, source: Source, runtime: Runtime) -> Command[Any]:
+async def _save(
+    write: _Writer, text: str, quote: str, replaces: str | None, runtime: Runtime
+) -> Command[Any]:
+    shelf = _shelf(runtime, writing=True)
+    source, at = await _source(shelf, text, quote, runtime)
+    record = await write(shelf, text, source, at, _claimed(replaces, runtime))
     if record["source"] == source:
         runtime.stream_writer({"remembered": {key: record[key] for key in ("id", "kind", "text")}})
         result = f"Saved as {record['revision']}."
