@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import socket
 import subprocess
 import sys
 import time
@@ -18,6 +17,7 @@ from langchain_core.embeddings import Embeddings
 
 from hafiz import server
 from store_config.embeddings import embeddings
+from store_config.ports import free_port
 from store_config.settings import settings
 
 FILLER = "Filler"
@@ -53,8 +53,7 @@ class Running(NamedTuple):
 
 @contextmanager
 def running(data_dir: str) -> Iterator[Running]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     command = [sys.executable, "-m", "benchmarks.server", str(port), data_dir]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         try:

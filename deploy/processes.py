@@ -5,20 +5,15 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from store_config.ports import free_ports as free_ports
 
 HOST = "127.0.0.1"
 _START_SECONDS = 300
 _STOP_SECONDS = 45
-
-
-def free_ports(count: int) -> list[int]:
-    """Distinct loopback ports that nobody is listening on."""
-    with ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server((HOST, 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in held]
 
 
 def listening(port: int) -> bool:

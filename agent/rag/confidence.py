@@ -10,9 +10,9 @@ from statistics import fmean, median
 from agent.rag.colloquial import is_colloquial
 from agent.rag.questions import subject_words
 from agent.rag.retrieval import Ranked, logistic, searched
-from agent.rag.splitting import sentences
 from agent.search.keywords import grams
 from agent.search.rerank import rerank
+from readers.splitting import sentences
 from store_config.text import language, words
 
 STRONG = 0.75

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 from agent.rag.citations import unmarked
 from agent.rag.figures import has_new_number
-from agent.rag.splitting import sentences
 from agent.search.keywords import grams
 from agent.search.stopwords import content_words
+from readers.splitting import sentences
 from store_config.text import language, words
 
 _LINK = re.compile(r"(?:://|www\.|\]\(|mailto:)([^\s<>()\"'«»]*[\w/])|([\w.+-]+@[\w.-]*\w)")

@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from agent.rag.collection import Records, is_live, manifest_key
-from agent.rag.splitting import split
 from agent.records import Record, key_of
 from agent.search.mirror import Mirror
+from readers.splitting import split
 
 _PROGRESS_STEP = 64
 

@@ -10,11 +10,11 @@ from agent.rag.citations import unmarked
 from agent.rag.colloquial import formal, with_synonyms
 from agent.rag.prompts import PROMPTS, Analysis, Draft, Grades, Rewrite, Verdict
 from agent.rag.questions import is_follow_up, is_vague, leans_on_context, parts_of, subject_words
-from agent.rag.splitting import sentences
 from agent.rag.state import Exchange
 from agent.search.keywords import KeywordIndex
 from agent.search.rerank import rerank
 from agent.search.stopwords import is_question
+from readers.splitting import sentences
 from store_config.text import words
 
 Json = dict[str, Any]

@@ -1,7 +1,6 @@
 """`hafiz chat` and `hafiz say`."""
 
 import asyncio
-import socket
 import sys
 from contextlib import ExitStack, suppress
 from typing import Annotated
@@ -13,6 +12,7 @@ import typer
 from hafiz.cli.common import AsJson, Token, Url, User, err, out, plain, print_json, synchronous
 from hafiz.cli.replies import reply_in, stream_reply, user_message
 from hafiz.client import DEFAULT_URL, Failure, connect
+from store_config.ports import free_port
 
 app = typer.Typer()
 
@@ -104,9 +104,7 @@ def _ensure_server(url: str, stack: ExitStack) -> str:
     if is_ours or url != DEFAULT_URL:
         return url
     err.print(f"Another program has {url}, so this chat uses another port.", style="dim")
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-    return _start(port, stack)
+    return _start(free_port(), stack)
 
 
 def _start(port: int, stack: ExitStack) -> str:

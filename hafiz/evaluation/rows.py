@@ -10,7 +10,7 @@ from typing import Any
 
 from hafiz.client import Failure
 from hafiz.readers import Unreadable
-from hafiz.readers.text import decode
+from readers.text import decode
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv")
 _MAX_MEGABYTES = 50

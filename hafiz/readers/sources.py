@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from hafiz.client import Failure
-from hafiz.readers.base import Unreadable
-from hafiz.readers.formats import read_file
+from readers.base import Unreadable
+from readers.formats import read_file
 from store_config.text import printable
 
 _IGNORED = (".", "~$")  # hidden files and folders, and Word's lock files

@@ -9,6 +9,8 @@ from hafiz.readers import upload
 from tests.documents.builders import PICTURE, Pdf
 from tests.support.server import Server
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):

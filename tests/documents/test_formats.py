@@ -4,7 +4,7 @@ import pytest
 
 from hafiz.client import Failure
 from hafiz.readers import Document, Skipped, find, read
-from hafiz.readers.base import MAX_BYTES, MAX_CHARACTERS
+from readers.base import MAX_BYTES, MAX_CHARACTERS
 from tests.documents.builders import docx, paragraph, table
 
 

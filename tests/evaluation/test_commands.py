@@ -16,6 +16,8 @@ from tests.support.langsmith_mock import LangSmithMock
 from tests.support.openai_mock import Error, OpenAIMock, text_of
 from tests.support.server import ROOT, Server
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = ROOT / "examples" / "eval"
 CONVERSATION = EXAMPLES / "conversation.json"
 MINE = {"source": "leave.md", "text": "Our own copy: annual leave is 99 days."}

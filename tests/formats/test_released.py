@@ -14,6 +14,8 @@ import pytest
 from hafiz.client import connect
 from tests.support.server import Server
 
+pytestmark = pytest.mark.slow
+
 RELEASED = Path(__file__).with_name("released")
 SAID = ["اسمي سارة وأعمل في الهندسة", "Remember that I live in Tehran", "From now on be brief"]
 DOCUMENT = {"source": "leave.md", "text": "# Leave\n\nEvery employee gets 26 days of annual leave."}

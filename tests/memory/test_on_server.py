@@ -12,6 +12,8 @@ from hafiz.cli import chat
 from tests.support.openai_mock import OpenAIMock, text_of
 from tests.support.server import ROOT, Server, free_port
 
+pytestmark = pytest.mark.slow
+
 
 def learns_the_first_turn(request):
     if "tools" in request:

@@ -11,6 +11,8 @@ from hafiz.client import Failure, connect
 from tests.rag.support import APPROVE, ASK_LEAVE, HANDBOOK, LEAVE, UNKNOWN, documents
 from tests.support.server import Server
 
+pytestmark = pytest.mark.slow
+
 SECRET = "a-secret-that-is-long-enough-for-hs256"
 
 

@@ -15,7 +15,7 @@ from tests.support.server import Server
 URL = os.environ.get("REAL_MODEL_URL")
 MODEL = os.environ.get("REAL_MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")
 
-pytestmark = pytest.mark.skipif(not URL, reason="set REAL_MODEL_URL to run a real model")
+pytestmark = pytest.mark.real_model
 
 
 @pytest.fixture(scope="module")

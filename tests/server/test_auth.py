@@ -27,6 +27,8 @@ from tests.server.support import (
     until,
 )
 
+pytestmark = pytest.mark.slow
+
 SERVER_ENV = {
     "HAFIZ_AUTH_SECRET": SECRET,
     "HAFIZ_REQUIRE_REVIEW": "all",

@@ -18,6 +18,8 @@ from tests.server.support import (
 )
 from tests.support.openai_mock import Error
 
+pytestmark = pytest.mark.slow
+
 SERVER_ENV = {"HAFIZ_REQUIRE_REVIEW": "all", "HAFIZ_SUMMARISE_AFTER_TOKENS": "2000"}
 TWENTY = [f"My locker {n} holds item {n * 37}" for n in range(20)]
 

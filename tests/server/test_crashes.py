@@ -5,6 +5,8 @@ import itertools
 import json
 import shutil
 
+import pytest
+
 from tests.server.support import (
     APPROVE,
     HANDBOOK,
@@ -20,6 +22,8 @@ from tests.server.support import (
     until,
 )
 from tests.support.server import Server
+
+pytestmark = pytest.mark.slow
 
 SERVER_ENV = {"HAFIZ_REQUIRE_REVIEW": "all"}
 OFFLINE = {"model": "offline"}

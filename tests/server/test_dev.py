@@ -10,6 +10,8 @@ from langgraph_sdk import get_client
 from tests.server.support import SECRET, message, new_thread, say, token, transcript
 from tests.support.server import ROOT, Server
 
+pytestmark = pytest.mark.slow
+
 STATEMENTS = {
     "ar": ("اسمي سارة وأعمل في الهندسة", "ما اسمي وما مهنتي؟", "سارة"),
     "fa": ("اسم من نیلوفر است و معمار هستم", "اسم من چیست؟", "نیلوفر"),

@@ -3,11 +3,15 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from hafiz.server import running
 from store_config.local import files
 from tests.server.support import LIGHT, memory, new_thread, say, start, tool
 from tests.support.openai_mock import text_of
 from tests.support.server import Server
+
+pytestmark = pytest.mark.slow
 
 WORDS = {"gone": ["zanzibarite", "زعفران"], "stays": ["kilimanjaro", "بابونه"]}
 

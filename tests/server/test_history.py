@@ -24,6 +24,8 @@ from tests.server.support import (
     until,
 )
 
+pytestmark = pytest.mark.slow
+
 SOON = 0.03  # minutes
 SERVER_ENV = {"LANGGRAPH_THREAD_TTL": json.dumps({"sweep_interval_minutes": 0.005})}
 

@@ -17,6 +17,8 @@ from store_config.local import files
 from tests.server.support import LIGHT, SECRET
 from tests.support.server import ROOT, Server, free_port
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_durable_config_is_langgraph_json_and_three_paths():
     durable = json.loads(json.dumps(local.durable_config()).replace(f'"{ROOT.as_posix()}', '".'))

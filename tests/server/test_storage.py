@@ -1,5 +1,6 @@
 """Checkpoint storage grows in step with the conversation."""
 
+import pytest
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.store.memory import InMemoryStore
 
@@ -7,6 +8,8 @@ from agent.context import Context
 from agent.graph import graph
 from tests.server.support import LIGHT, message
 from tests.support.graphs import attach, on
+
+pytestmark = pytest.mark.slow
 
 
 async def test_500_turns_take_at_most_12_times_the_bytes_of_50(configure):

@@ -17,6 +17,8 @@ from tests.server.support import (
 )
 from tests.support.openai_mock import KEY, call, text_of
 
+pytestmark = pytest.mark.slow
+
 SERVER_ENV = {
     "HAFIZ_AUTH_SECRET": SECRET,
     "HAFIZ_SUMMARISE_AFTER_TOKENS": "300",

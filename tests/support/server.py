@@ -1,7 +1,6 @@
 """A real server in a process of its own, on a free loopback port."""
 
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -10,13 +9,10 @@ from pathlib import Path
 import httpx
 from langgraph_sdk import get_client
 
+from store_config.ports import free_port as free_port
+
 ROOT = Path(__file__).resolve().parents[2]
 _OWN_SETTINGS = ("HAFIZ_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 class Server:
@@ -57,7 +53,7 @@ class Server:
     def command(self):
         if self.durable:
             return ["hafiz", "serve", f"--port={self.port}", f"--data-dir={self.data_dir}"]
-        for name in ("langgraph.json", "agent", "store_config"):
+        for name in ("langgraph.json", "agent", "store_config", "hafiz"):
             if not (self.home / name).exists():
                 (self.home / name).symlink_to(ROOT / name)
         return ["langgraph_cli", "dev", f"--port={self.port}", "--no-browser", "--no-reload"]

@@ -7,7 +7,7 @@ from itertools import islice, zip_longest
 
 from bs4.dammit import EncodingDetector
 
-from hafiz.readers.base import MAX_CHARACTERS, Content, Unreadable
+from readers.base import MAX_CHARACTERS, Content, Unreadable
 
 _SEPARATORS = "\t;,|،؛"
 

@@ -9,8 +9,8 @@ from bs4 import BeautifulSoup, Tag
 from bs4.dammit import EncodingDetector
 from markdownify import MarkdownConverter
 
-from hafiz.readers.base import MAX_BYTES, Content, Unreadable
-from hafiz.readers.text import decode
+from readers.base import MAX_BYTES, Content, Unreadable
+from readers.text import decode
 
 _NOT_CONTENT = (
     "title, script, style, noscript, template, svg, nav, button, select, body > footer, [hidden],"

@@ -18,7 +18,7 @@ from playa.content import GlyphObject, MarkedContent, TextObject
 from playa.font import CIDFont, Font, SimpleFont
 from playa.utils import decode_text
 
-from hafiz.readers.pdf.bidi import leaning
+from readers.pdf.bidi import leaning
 
 LOST = "\ufffd"
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
-from hafiz.readers.pdf.bidi import CELL_BORDER, leaning, logical
-from hafiz.readers.pdf.lines import Line
+from readers.pdf.bidi import CELL_BORDER, leaning, logical
+from readers.pdf.lines import Line
 
 _HEADING_SCALE = 1.09
 _HEADING_LENGTH = 150

@@ -6,10 +6,10 @@ from itertools import islice
 
 import playa
 
-from hafiz.readers.base import MAX_PAGES, Content, Unreadable
-from hafiz.readers.pdf.glyphs import LOST, glyphs
-from hafiz.readers.pdf.layout import markdown
-from hafiz.readers.pdf.lines import Line, lines
+from readers.base import MAX_PAGES, Content, Unreadable
+from readers.pdf.glyphs import LOST, glyphs
+from readers.pdf.layout import markdown
+from readers.pdf.lines import Line, lines
 
 # The parser reports each oddity that it recovers from; what matters reaches the user as a cause.
 logging.getLogger("playa").setLevel(logging.CRITICAL)

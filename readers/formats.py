@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from hafiz.readers.base import MAX_BYTES, MAX_CHARACTERS, Content, Unreadable
-from hafiz.readers.markup import read_docx, read_html
-from hafiz.readers.pdf import read_pdf
-from hafiz.readers.text import read_csv, read_text
+from readers.base import MAX_BYTES, MAX_CHARACTERS, Content, Unreadable
+from readers.markup import read_docx, read_html
+from readers.pdf import read_pdf
+from readers.text import read_csv, read_text
 
 READERS: dict[str, Callable[[bytes], Content]] = {
     ".md": read_text,
@@ -28,22 +28,31 @@ def read_file(path: Path) -> Content:
     """A file as Markdown. Whatever is wrong with it is raised as `Unreadable`."""
     if path.is_dir():
         raise Unreadable("a link to a folder: give that folder as a path of its own")
-    reader = READERS.get(path.suffix.lower())
-    if reader is None:
-        raise Unreadable("unsupported type: Markdown, text, PDF, DOCX, HTML and CSV are read")
-    data = _load(path)
+    _reader(path.suffix)  # before a large file of another type is loaded
+    return read_bytes(_load(path), path.suffix)
+
+
+def read_bytes(data: bytes, suffix: str) -> Content:
+    """The content of a file whose name ends in `suffix`, such as ".pdf"."""
+    reader = _reader(suffix)
     try:
         text, warning = reader(data)
     except Unreadable:
         raise
     except Exception as error:  # parsers fail in their own ways, and one file must not stop a run
-        raise Unreadable(f"damaged: not a valid {path.suffix.lower()} file ({error})") from error
+        raise Unreadable(f"damaged: not a valid {suffix.lower()} file ({error})") from error
     text = _UNPRINTABLE.sub("", re.sub("\r\n?", "\n", text)).strip(" \n")
     if not text.strip():
         raise Unreadable("empty: it holds no text")
     if len(text) > MAX_CHARACTERS:
         raise Unreadable(f"too large: over {MAX_CHARACTERS:,} characters; split it")
     return Content(text, warning)
+
+
+def _reader(suffix: str) -> Callable[[bytes], Content]:
+    if suffix.lower() not in READERS:
+        raise Unreadable("unsupported type: Markdown, text, PDF, DOCX, HTML and CSV are read")
+    return READERS[suffix.lower()]
 
 
 def _load(path: Path) -> bytes:

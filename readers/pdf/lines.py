@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from hafiz.readers.pdf.bidi import CELL_BORDER
-from hafiz.readers.pdf.glyphs import Glyph
+from readers.pdf.bidi import CELL_BORDER
+from readers.pdf.glyphs import Glyph
 
 _SAME_LINE = 0.6  # admits superscripts
 _WORD_GAP = 0.13

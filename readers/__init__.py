@@ -1,0 +1,1 @@
+"""Files as Markdown, and Markdown as passages. Uploads and attachments both use these."""
