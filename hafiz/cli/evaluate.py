@@ -45,7 +45,10 @@ _Timeout = Annotated[
 @app.command("eval")
 @synchronous
 async def evaluate(
-    folder: Annotated[Path, typer.Argument(help="Documents, with questions.jsonl or .csv.")],
+    folder: Annotated[
+        Path,
+        typer.Argument(help="Documents, with questions.jsonl or .csv, or conversations.jsonl."),
+    ],
     mode: Annotated[
         list[_Mode] | None,
         typer.Option(
@@ -79,12 +82,26 @@ async def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Measure the quality and cost of answers on your own documents and questions."""
-    from hafiz.evaluation import output
+    from hafiz.evaluation import chat, conversations, output
     from hafiz.evaluation.documents import evaluate_documents
     from hafiz.evaluation.experiment import Bench
     from hafiz.evaluation.folder import read_plan
+    from hafiz.evaluation.questions import sample
     from hafiz.evaluation.report import document_report
     from hafiz.evaluation.tables import document_tables
+
+    _stop_gently()
+    if not questions and (file := conversations.find_conversations(folder)):
+        if mode or translation or leave_out or fit:
+            raise Failure("--mode, --translation, --leave-out and --fit are for --questions.")
+        talks = sample(conversations.read_conversations(file), limit, seed)
+        with output.progress_bars() as bars:
+            bench = Bench(file.resolve().parent.name, bars, upload, concurrency, seconds)
+            async with connect(url, token, user) as server:
+                result = await chat.evaluate_conversations(server, bench, file.parent, talks, model)
+        print_json(result) if as_json else output.print_tables(chat.conversation_tables(result))
+        output.tell_failures(result["results"])
+        return
 
     plan = read_plan(
         folder,
@@ -97,7 +114,6 @@ async def evaluate(
         seed=seed,
     )
     modes = [each.value for each in dict.fromkeys(mode or [_Mode.ADAPTIVE])]
-    _stop_gently()
     with output.progress_bars() as bars:
         bench = Bench(folder.resolve().name, bars, upload, concurrency, seconds)
         async with connect(url, token, user) as server:

@@ -26,7 +26,7 @@ async def evaluate_memory(
     rows = []
     for conversation in conversations:
         if conversation.probes:
-            async with _throwaway_user(url, bench) as user:
+            async with throwaway_user(url, bench) as user:
                 await _import(user, bench, conversation)
                 outcomes = await _ask(user, bench, conversation, answers, model)
             rows += memory_rows(conversation, outcomes)
@@ -34,7 +34,7 @@ async def evaluate_memory(
 
 
 @asynccontextmanager
-async def _throwaway_user(url: str, bench: Bench) -> AsyncIterator[Connection]:
+async def throwaway_user(url: str, bench: Bench) -> AsyncIterator[Connection]:
     """Never use the caller's token: it outranks `user_id`, so `erase` would erase the caller."""
     name = f"eval-{uuid.uuid4().hex[:12]}"
     token = mint(name, timedelta(days=1)) if auth_settings().secret else None

@@ -29,13 +29,12 @@ def progress_bars() -> progress.Progress:
 
 
 def print_tables(tables: Sequence[Table]) -> None:
-    """Only our own labels and numbers are in a table, never users' text."""
     for each in tables:
         first, *others = each.header
         columns = (table.Column(name, justify="right") for name in others)
         drawn = table.Table(first, *columns, box=box.SIMPLE_HEAD)
         for row in each.rows:
-            drawn.add_row(*row)
+            drawn.add_row(*map(plain, row))
         out.print(plain(each.title, "bold"), drawn, plain(f"{each.note}\n", "dim"), sep="\n")
 
 
