@@ -25,7 +25,7 @@ class Refused(ValueError):
 def refuse(reason: str, message: str) -> NoReturn:
     """Log `reason`, which holds no text of the user's, and tell the caller `message`."""
     log.warning("refused", reason=reason)
-    raise Refused(message)
+    raise Refused(message.replace("\\u200c", "\u200c"))  # `!r` spells out Persian's half-space
 
 
 def caller(runtime: AnyRuntime) -> str | None:
@@ -35,8 +35,12 @@ def caller(runtime: AnyRuntime) -> str | None:
 
 
 def is_admin(runtime: AnyRuntime) -> bool:
-    """Whether the token has the admin scope. Without authentication, everyone is an admin."""
-    return caller(runtime) is None or may(runtime, ADMIN)
+    """Whether the run has the admin permission, as all have on the open development server.
+
+    A program that runs a graph in its own process holds the store anyway. On a server, a run
+    without a user has no rights.
+    """
+    return runtime.server_info is None or may(runtime, ADMIN)
 
 
 def may(runtime: AnyRuntime, permission: str) -> bool:

@@ -1,8 +1,12 @@
 """What a caller may choose for one run. Studio shows these fields with their descriptions."""
 
-from typing import Literal, Protocol
+from collections.abc import Mapping
+from typing import Any, Literal, Protocol
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from store_config.settings import TimeZone, settings
 
 Mode = Literal["linear", "agentic", "adaptive"]
 
@@ -25,22 +29,32 @@ class Context(BaseModel):
         default=True,
         description="Turn off for a private turn, which recalls memories but adds or changes none.",
     )
+    timezone: TimeZone | None = Field(
+        default=None,
+        description="The user's time zone, such as Asia/Tehran. Empty means the server's own.",
+    )
     collection: str = Field(
         default="default",
         min_length=1,
         max_length=128,
         description="The collection of documents to answer from, or to ingest into.",
     )
+    collections: list[str] | None = Field(
+        default=None,
+        max_length=100,
+        description='Several collections to answer from at once, in place of `collection`. ["*"] '
+        "is all that the user may read.",
+    )
     mode: Mode = Field(
         default="adaptive",
-        description="How documents are consulted: linear makes one model call, agentic takes "
-        "every step, and adaptive takes further steps only when the evidence is weak.",
+        description="How the rag graph works: linear makes one model call, agentic takes every "
+        "step, and adaptive takes further steps only when they are needed.",
     )
     max_retries: int = Field(
         default=1,
         ge=0,
         le=5,
-        description="How often a question is rewritten and searched again before giving up.",
+        description="How often the rag graph rewrites a question and tries again.",
     )
     human_review: bool = Field(
         default=False,
@@ -50,9 +64,13 @@ class Context(BaseModel):
         default=None,
         ge=0,
         le=1,
-        description="Abstain when the evidence scores below this. Empty means the server's own "
-        "threshold; hafiz eval can fit one to your documents.",
+        description="Abstain when the evidence scores below this. Empty leaves it to the server, "
+        "or else the model; hafiz eval can fit a threshold to your documents.",
     )
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone or settings().timezone)
 
 
 class _HasContext(Protocol):
@@ -60,6 +78,8 @@ class _HasContext(Protocol):
     def context(self) -> Context | None: ...
 
 
-def context_of(runtime: _HasContext) -> Context:
-    """A run that was given no context, such as a resumed one, has the defaults."""
-    return runtime.context or Context()
+def context_of(runtime: _HasContext, state: Mapping[str, Any] | None = None) -> Context:
+    """The run's context. Given the state, a resumed run gets back that of the turn it resumes."""
+    given = runtime.context or Context()
+    pinned = (state or {}).get("run_context")
+    return Context(**pinned | given.model_dump(exclude_defaults=True)) if pinned else given

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messages
+from langchain_core.messages import AnyMessage, BaseMessage, HumanMessage, convert_to_messages
 from langchain_core.messages.utils import count_tokens_approximately
 
 
@@ -21,6 +21,18 @@ def this_turn(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     last = user_messages(messages)[-1:]
     start = next((n for n, m in enumerate(messages) if last and m is last[0]), len(messages))
     return list(messages[start:])
+
+
+def with_text(message: AnyMessage, text: str) -> AnyMessage:
+    """A copy with more text at its end. `additional_kwargs["typed"]` keeps what it said before."""
+    content = message.content
+    content = (
+        f"{content}\n\n{text}"
+        if isinstance(content, str)
+        else [*content, {"type": "text", "text": text}]
+    )
+    extras = {"typed": str(message.text)} | message.additional_kwargs
+    return message.model_copy(update={"content": content, "additional_kwargs": extras})
 
 
 def text_tokens(text: str) -> int:

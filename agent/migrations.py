@@ -78,4 +78,9 @@ def version_channel(data_format: Format) -> type[LastValue[int]]:
     return Version
 
 
-ASSISTANT_STATE = Format("thread", migrations=[])
+def _add_turn_fields(state: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 has more fields and fewer nodes. Every new field may be absent."""
+    return state
+
+
+ASSISTANT_STATE = Format("thread", migrations=[_add_turn_fields])

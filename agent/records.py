@@ -3,6 +3,8 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from langgraph.store.base import BaseStore, Item, PutOp
@@ -22,6 +24,17 @@ _BATCH = 64
 def key_of(*parts: object) -> str:
     """A key that derives from what caused the write, so a replayed run writes nothing new."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:20]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat()
+
+
+@lru_cache(maxsize=65_536)
+def parse_time(at: str) -> datetime:
+    """An ISO 8601 time. One without a zone is taken as UTC."""
+    parsed = datetime.fromisoformat(at)
+    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
 
 
 async def read_all(store: BaseStore, prefix: Namespace, **equal: Any) -> list[Item]:

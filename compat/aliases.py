@@ -1,7 +1,38 @@
 """Where the names of release 0.1.0 are now."""
 
 MOVED = {  # a module of that release: the modules that hold the names which have left it
+    "agent.graph": "agent.middleware.history compat.retired.offline",
+    "agent.memory.findings": "agent.memory.reflect",
+    "agent.memory.prompts": "compat.retired.memory",
+    "agent.memory.scheduling": "agent.memory.middleware",
+    "agent.memory.shelf": "compat.retired.memory agent.memory.storage agent.records",
+    "agent.memory.support": "compat.retired.support store_config.text",
+    "agent.middleware.guard": "agent.middleware.history",
+    "agent.middleware.summary": "agent.middleware.history",
+    "agent.middleware.tool_calls": "agent.middleware.history agent.middleware.model",
+    "agent.models.structured": "agent.models.structured",
+    "agent.rag.calls": "compat.retired.rag agent.rag.judging",
+    "agent.rag.collection": "agent.rag.permissions",
+    "agent.rag.colloquial": "agent.offline.colloquial",
+    "agent.rag.confidence": "compat.retired.offline agent.offline.confidence",
+    "agent.rag.figures": "compat.retired.figures",
+    "agent.rag.grounding": "compat.retired.grounding agent.rag.judging",
+    "agent.rag.nodes": "",
+    "agent.rag.nodes.answer": "agent.rag.nodes",
+    "agent.rag.nodes.endings": "agent.rag.nodes compat.retired.rag",
+    "agent.rag.nodes.evidence": "agent.rag.nodes",
+    "agent.rag.nodes.question": "agent.rag.nodes",
+    "agent.rag.nodes.review": "agent.rag.graph",
+    "agent.rag.offline": "compat.retired.offline agent.offline.documents",
+    "agent.rag.questions": "agent.offline.questions compat.retired.offline agent.rag.nodes",
+    "agent.rag.replies": "compat.retired.rag",
+    "agent.rag.routers": "agent.rag.graph",
     "agent.rag.splitting": "readers.splitting",
+    "agent.rag.state": "compat.retired.rag",
+    "agent.rag.tool": "agent.rag.middleware agent.rag.tools",
+    "agent.reducers": "agent.state",
+    "agent.search.mirror": "agent.search.index",
+    "agent.search.stopwords": "agent.offline.stopwords",
     "hafiz.readers.base": "readers.base",
     "hafiz.readers.formats": "readers.formats",
     "hafiz.readers.markup": "readers.markup",
@@ -13,4 +44,25 @@ MOVED = {  # a module of that release: the modules that hold the names which hav
     "hafiz.readers.text": "readers.text",
 }
 
-RENAMED: dict[str, str] = {}
+RENAMED = {
+    "Form": "JsonReply",
+    "Mirror": "Index",
+    "Summarise": "History",
+    "mirror": "open_index",
+    "moment": "parse_time",
+    "_mirrors": "_indexes",
+}
+
+# The modules whose functions called their `memory` argument `shelf`.
+TOOK_A_SHELF = {
+    "agent.memory.actions",
+    "agent.memory.episodic",
+    "agent.memory.erasure",
+    "agent.memory.forgetting",
+    "agent.memory.procedural",
+    "agent.memory.recall",
+    "agent.memory.reflect",
+    "agent.memory.revisions",
+    "agent.memory.semantic",
+    "agent.memory.transfer",
+}

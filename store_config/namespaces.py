@@ -27,6 +27,11 @@ def user_namespace(user: str, *rest: str) -> tuple[str, ...]:
     return (USERS, label(user), *rest)
 
 
+def private_namespace(user: str, *rest: str) -> tuple[str, ...]:
+    """For what is about a user but not theirs to read yet. Erasing the user covers it too."""
+    return ("private", label(user), *rest)
+
+
 def thread_id(user: str, name: str) -> str:
     """The stable thread id, a UUID, of a user's named conversation, such as a chat id."""
     return str(uuid.uuid5(_THREADS, json.dumps([user, name])))

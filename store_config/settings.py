@@ -1,9 +1,21 @@
 """The operator's settings, read once from the environment. `.env.example` explains each."""
 
 from functools import cache
+from typing import Annotated
+from zoneinfo import ZoneInfo
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+def _known_zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not an IANA time zone, such as Asia/Tehran") from None
+
+
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
 
 
 class Settings(BaseSettings):
@@ -21,7 +33,9 @@ class Settings(BaseSettings):
     embedding_dims: PositiveInt = 384
     reranker: str = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 
+    timezone: TimeZone = "UTC"
     max_message_chars: PositiveInt = 20_000
+    max_input_chars: PositiveInt = 100_000
     summarise_after_tokens: PositiveInt = 12_000
     recall_tokens: PositiveInt = 1_200
     reflect_after_seconds: NonNegativeInt = 120

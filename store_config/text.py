@@ -35,6 +35,12 @@ def words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", fold(text))
 
 
+def quotes(quote: str, message: str) -> bool:
+    """Whether the message holds the quote, spelling variants, spaces and punctuation aside."""
+    wanted = "".join(words(quote))
+    return bool(wanted) and wanted in "".join(words(message))
+
+
 def language(text: str) -> Language:
     """Which of the three a text is in. Any other language counts as English."""
     text = _plain(text)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings as hypothesis
 
 from agent import models
-from agent.search import mirror
+from agent.search import index
 from store_config import embeddings
 from store_config.settings import settings
 from tests.support.graphs import Hafiz, new_store
@@ -33,7 +33,7 @@ def configure(monkeypatch):
             monkeypatch.setenv(name, str(value))
         for cached in (settings, models._connect, embeddings._backend):
             cached.cache_clear()
-        mirror._mirrors.clear()
+        index._indexes.clear()
 
     yield apply
     apply()

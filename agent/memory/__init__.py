@@ -1,1 +1,1 @@
-"""Long-term memory: facts, episodes and rules, each user's in a namespace of their own."""
+"""Long-term memory. Start with its three writers: semantic.py, episodic.py and procedural.py."""

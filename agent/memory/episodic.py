@@ -6,25 +6,38 @@ from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from agent.memory.shelf import Shelf, now, turn_id
-from agent.records import Record
+from agent.memory.storage import UserMemory, is_recallable, turn_id
+from agent.records import Record, now
 from store_config.text import printable
 
 _REPLY_CHARS = 600
 
 
 async def record_turn(
-    shelf: Shelf, thread: str | None, turn: Sequence[BaseMessage], *, failed: bool = False
+    memory: UserMemory,
+    thread: str | None,
+    turn: Sequence[BaseMessage],
+    *,
+    failed: bool = False,
+    recalled: Sequence[str] = (),
+    keep_reply: bool = True,
 ) -> None:
-    """Write the episode of a turn, which begins with the user's message."""
+    """Write the episode of a turn, which begins with the user's message.
+
+    The reply may repeat the memories that were `recalled` for it, so it is shown again only while
+    they all exist. One that may repeat a document is not kept, as documents change and get closed.
+    """
     asked, last = turn[0], turn[-1]
     key, text = turn_id(thread, asked.id), printable(asked.text).strip()
-    earlier, forgotten = await asyncio.gather(shelf.get("episodic", key), shelf.is_forgotten(key))
+    earlier, barred = await asyncio.gather(memory.get("episodic", key), memory.is_forgotten(key))
     replayed = earlier and earlier["text"] == text and earlier["outcome"] != "failed"
-    steps = _steps(turn)
-    repeats_what_it_forgot = {"tool": "forget", "outcome": "worked"} in steps
-    if not text or forgotten or replayed or repeats_what_it_forgot:
+    steps, results = _steps(turn), [m for m in turn if isinstance(m, ToolMessage) and m.artifact]
+    names_what_it_forgot = {"tool": "forget", "outcome": "worked"} in steps
+    declined = last.response_metadata.get("incomplete") == "refusal"
+    if not text or barred or replayed or names_what_it_forgot or declined:
         return
+    found = [each for m in results if m.name == "search_memory" for each in m.artifact]
+    keep_reply = keep_reply and isinstance(last, AIMessage)
     episode = {
         "id": key,
         "kind": "episodic",
@@ -34,25 +47,28 @@ async def record_turn(
         "thread": thread,
         "message": asked.id,
         "steps": steps,
-        "reply": printable(last.text)[:_REPLY_CHARS] if isinstance(last, AIMessage) else "",
+        "reply": printable(last.text)[:_REPLY_CHARS] if keep_reply else "",
         "outcome": "failed" if failed else "answered",
+        "unanswered": any(step["outcome"] == "abstained" for step in steps),
+        "recalled": [*recalled, *found],
+        "saved": [m.artifact for m in results if m.name in ("remember", "set_rule")],
     }
-    await shelf.mirror("episodic").write({key: episode})
+    await memory.index("episodic").write({key: episode})
 
 
-async def add_lesson(shelf: Shelf, episode_id: str, lesson: str) -> Record | None:
+async def add_lesson(memory: UserMemory, episode_id: str, lesson: str) -> Record | None:
     """Keep a lesson on its episode, so that the two are recalled and forgotten together."""
-    episode = await shelf.get("episodic", episode_id)
+    episode = await memory.get("episodic", episode_id)
     if not episode or episode.get("lesson"):
         return None
     episode["lesson"] = printable(lesson).strip()[:_REPLY_CHARS]
-    await shelf.mirror("episodic").write({episode_id: episode})
+    await memory.index("episodic").write({episode_id: episode})
     return episode
 
 
-async def of_thread(shelf: Shelf, thread: str) -> list[Record]:
-    episodes = (await shelf.read("episodic")).records.values()
-    mine = (e for e in episodes if e.get("thread") == thread and not e.get("withheld"))
+async def of_thread(memory: UserMemory, thread: str) -> list[Record]:
+    episodes = (await memory.read("episodic")).records.values()
+    mine = (e for e in episodes if e.get("thread") == thread and is_recallable(e))
     return sorted(mine, key=lambda episode: episode["order"])
 
 
@@ -62,7 +78,7 @@ def next_order() -> int:
 
 
 def _steps(turn: Sequence[BaseMessage]) -> list[dict[str, str]]:
-    """Each tool and how it went. Its result is left out: that is not the user's to be recalled."""
+    """Each tool and how it went. What a tool returned is left out, as the user did not say it."""
     names = {c["id"]: c["name"] for m in turn if isinstance(m, AIMessage) for c in m.tool_calls}
     return [
         {"tool": names.get(message.tool_call_id, "unknown"), "outcome": _outcome(message)}
@@ -72,10 +88,5 @@ def _steps(turn: Sequence[BaseMessage]) -> list[dict[str, str]]:
 
 
 def _outcome(result: ToolMessage) -> str:
-    if result.status == "error":
-        return "failed"
-    return (
-        str(result.artifact.get("status", "worked"))
-        if isinstance(result.artifact, dict)
-        else "worked"
-    )
+    details = result.artifact if isinstance(result.artifact, dict) else {}
+    return "failed" if result.status == "error" else str(details.get("status", "worked"))

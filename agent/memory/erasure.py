@@ -10,35 +10,41 @@ from langgraph_sdk.schema import Thread
 
 from agent.access import caller, on_server, refuse, thread_of
 from agent.context import Context
-from agent.memory.shelf import KINDS, Shelf
+from agent.memory.storage import KINDS, UserMemory
 from agent.records import batches, put, read_all
 from store_config import loopback
 from store_config.identity import OWNER
+from store_config.namespaces import private_namespace
 
 _PAGE = 500
 _pending: set[asyncio.Task[None]] = set()
 
 
-async def erase(shelf: Shelf, runtime: Runtime[Context], *, used_thread: bool) -> dict[str, int]:
+async def erase(
+    memory: UserMemory, runtime: Runtime[Context], *, used_thread: bool
+) -> dict[str, int]:
     """Delete all that the user has. `used_thread` says that this run's own thread has a past."""
     threads: set[str] = set()
     if on_server(runtime):
-        threads = await _erase_from_server(shelf.user, runtime)
+        erasing = _erase_from_server(memory.user, runtime)
+        is_own = caller(runtime) in (None, memory.user)
+        threads = await (erasing if is_own else loopback.as_server(erasing))  # for an admin
         if used_thread:
             task = asyncio.create_task(_delete_when_done(str(thread_of(runtime))))
             _pending.add(task)
             task.add_done_callback(_pending.discard)
 
-    # Records are deleted unread, so that damaged and newer ones go too. The mirrors' stamps go
+    # Records are deleted unread, so that damaged and newer ones go too. The indexes' stamps go
     # last: their absence is what tells other processes.
-    items = await read_all(shelf.store, shelf.namespace())
+    items = await read_all(memory.store, memory.namespace())
+    items += await read_all(memory.store, private_namespace(memory.user))
     if not items and not threads:
-        refuse("unknown_user", f"Nothing is stored for the user {shelf.user!r}.")
+        refuse("unknown_user", f"Nothing is stored for the user {memory.user!r}.")
     items.sort(key=lambda item: item.namespace[-1] not in KINDS)
     for batch in batches(put(item.namespace, item.key, None) for item in items):
-        await shelf.store.abatch(batch)
+        await memory.store.abatch(batch)
     for kind in KINDS:
-        await shelf.mirror(kind).refresh(force=True)
+        await memory.index(kind).refresh(force=True)
     return {"memories": sum(item.namespace[-1] in KINDS for item in items), "threads": len(threads)}
 
 

@@ -1,107 +1,86 @@
-"""Forgetting one memory, with every place in memory that repeats it.
+"""Forgetting one memory, and what it is known to have come from or led to.
 
-Deleting cannot be undone, so only an episode that surely states the fact is deleted. One that may
-state it is withheld: never recalled, but still listed and exported, for its owner to judge.
+Deleting cannot be undone, so it follows recorded links and identical text, never resemblance.
 """
 
-import asyncio
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable
 
 from agent.access import refuse
 from agent.memory import revisions
-from agent.memory.shelf import REVISED, Shelf, source_turn
-from agent.memory.support import coverage, mentions, particulars, restates
-from agent.records import Record
-from store_config.text import language, words
-
-_MOST_WORDS = 0.8
-_SAME_MEANING = 0.85
+from agent.memory.storage import REVISED, UserMemory, source_turn
+from agent.records import Record, parse_time
+from store_config.text import quotes
 
 
-async def forget(shelf: Shelf, memory_id: str) -> dict[str, list[str]]:
+async def forget(memory: UserMemory, memory_id: str) -> dict[str, list[str]]:
     """Delete a fact or rule with its history, or an episode with what was learned from it.
 
-    Returns the ids that were `forgotten`, and those of the episodes that are now `withheld`.
+    Returns the ids of all that was `forgotten`, and of the `episodes` among them.
     """
-    lineages, mirror = await revisions.load_all(shelf), await shelf.read("episodic")
-    episodes, turns, said = mirror.records, set[str](), set[str]()
+    lineages, index = await revisions.load_all(memory), await memory.read("episodic")
+    episodes = index.records
+    stored = [record for kind in REVISED for record in memory.index(kind).records.values()]
     if named := revisions.find(lineages, memory_id):
-        versions = named.revisions
-    elif episode := episodes.get(memory_id):
-        said = {episode["text"]}
-        turns = {key for key, each in episodes.items() if each["text"] in said}
-        versions = [r for each in lineages for r in _learned_from(each, turns, episode["text"])]
+        versions, texts = named.revisions, [revision["text"] for revision in named.revisions]
+    elif memory_id in episodes:
+        texts = [episodes[memory_id]["text"]]
+        repeats = _saying(texts, episodes.values()) | {memory_id}
+        given = [revision for revision in stored if source_turn(revision) in repeats]
+        # With a fact's current revision goes its history, or the one before would come back.
+        versions = given + [r for e in lineages if e.current in given for r in e.revisions]
     else:
         refuse("unknown_id", f"No memory has the id {memory_id!r}.")
 
-    turns |= {source_turn(revision) for revision in versions if revision["source"]["message"]}
-    facts, doubtful = {revision["text"] for revision in versions}, set[str]()
-    for fact in facts:
-        found = await shelf.store.asearch(mirror.namespace, query=fact, limit=50)
-        alike = {item.key for item in found if (item.score or 0) >= _SAME_MEANING}
-        matches = await asyncio.to_thread(_may_state, fact, episodes, alike)
-        turns |= {key for key in matches if restates(episodes[key]["text"], fact)}
-        doubtful |= matches
-    changed = await asyncio.to_thread(_without_echoes, facts | said, episodes)
-    changed |= {key: changed.get(key, episodes[key]) | {"withheld": True} for key in doubtful}
+    keys = {revision["revision"] for revision in versions}
+    versions = [
+        r for r in stored if r["revision"] in keys or (r.get("abandoned") and r["id"] in keys)
+    ]
+    keys = {revision["revision"] for revision in versions}
+    turns = {source_turn(revision) for revision in versions if revision["source"]["message"]}
+    turns |= _saying(texts, episodes.values()) | ({memory_id} & episodes.keys())
+    turns |= {key for key, each in episodes.items() if keys.intersection(each.get("saved", ()))}
 
     # The named memory goes last, so a forget that is cut short can be repeated.
     deleted = sorted(turns & episodes.keys(), key=lambda key: key == memory_id)
-    await shelf.mark_forgotten(turns | doubtful)
-    await _unquote(shelf, facts)
-    await mirror.write({key: each for key, each in changed.items() if key not in turns})
-    await mirror.write(dict.fromkeys(deleted))
+    await memory.mark_forgotten(turns)
+    await _unquote(memory, versions)
+    gone = [*versions, *(episodes[key] for key in deleted)]
+    await index.write(_linked_to(gone, [e for key, e in episodes.items() if key not in turns]))
+    await index.write(dict.fromkeys(deleted))
     for kind in REVISED:
-        await shelf.mirror(kind).write({r["revision"]: None for r in versions if r["kind"] == kind})
+        await memory.index(kind).write({r["revision"]: None for r in versions if r["kind"] == kind})
+    # `withheld` listed look-alikes in 0.1.0, and stays for the programs that read it.
+    return {"forgotten": sorted(keys) + deleted, "episodes": deleted, "withheld": []}
+
+
+def _saying(texts: Iterable[str], episodes: Iterable[Record]) -> set[str]:
+    """The episodes that are one of these texts, but for spelling variants and punctuation."""
+    marks = set(map(revisions.fingerprint, texts)) - {""}
+    return {each["id"] for each in episodes if revisions.fingerprint(each["text"]) in marks}
+
+
+def _linked_to(gone: Collection[Record], episodes: Iterable[Record]) -> dict[str, Record]:
+    """Episodes of 0.1.0 do not say what their reply drew on. Any later one may have seen these."""
+    first = min(parse_time(record["at"]) for record in gone)
     return {
-        "forgotten": [revision["revision"] for revision in versions] + deleted,
-        "withheld": sorted(doubtful - turns),
+        each["id"]: each | {"recalled": [record["id"] for record in gone]}
+        for each in episodes
+        if each.get("reply") and "recalled" not in each and parse_time(each["at"]) >= first
     }
 
 
-def _learned_from(lineage: revisions.Lineage, turns: set[str], text: str) -> list[Record]:
-    """The revisions that an episode gave. With the current one goes the history behind it."""
-    given = [r for r in lineage.revisions if source_turn(r) in turns or restates(text, r["text"])]
-    return lineage.revisions if lineage.current in given else given
-
-
-def _may_state(fact: str, episodes: Mapping[str, Record], alike: set[str]) -> set[str]:
-    """The episodes that have the fact's words or its meaning, and its very names and numbers."""
-    exact = particulars(fact)
-
-    def matches(key: str, text: str) -> bool:
-        translated = key in alike and language(text) != language(fact)
-        needed = {word for word in exact if word.isdigit()} if translated else exact
-        return needed <= set(words(text)) and (key in alike or coverage(fact, text) >= _MOST_WORDS)
-
-    return {key for key, episode in episodes.items() if matches(key, episode["text"])}
-
-
-def _without_echoes(statements: set[str], episodes: Mapping[str, Record]) -> dict[str, Record]:
-    """Copies of the episodes whose reply or lesson may repeat a statement, with that blanked.
-
-    These are the assistant's words, so little is lost. In another language they cannot be checked.
-    """
-    blanked: dict[str, Record] = {}
-    for key, episode in episodes.items():
-        for field in ("reply", "lesson"):
-            text = episode.get(field)
-            if text and any(mentions(text, s) or language(text) != language(s) for s in statements):
-                blanked[key] = blanked.get(key, episode) | {field: ""}
-    return blanked
-
-
-async def _unquote(shelf: Shelf, facts: set[str]) -> None:
-    """One sentence can give two facts, and the other one's quote must not keep this one."""
-    for mirror in map(shelf.mirror, REVISED):
-        await mirror.write(
+async def _unquote(memory: UserMemory, gone: Collection[Record]) -> None:
+    """One sentence can give two facts. The quote of the one that stays must not hold the other."""
+    for index in map(memory.index, REVISED):
+        await index.write(
             {
                 key: record | {"source": record["source"] | {"quote": ""}}
-                for key, record in mirror.records.items()
-                if any(
-                    mentions(record["source"]["quote"], fact)
-                    and coverage(fact, record["source"]["quote"]) > coverage(fact, record["text"])
-                    for fact in facts
+                for key, record in index.records.items()
+                if record not in gone
+                and any(
+                    source_turn(record) == source_turn(other)
+                    and quotes(other["source"]["quote"], record["source"]["quote"])
+                    for other in gone
                 )
             }
         )

@@ -12,10 +12,10 @@ from agent.access import is_admin, refuse, store_of, user_of
 from agent.context import Context
 from agent.memory import actions, erasure
 from agent.memory.actions import Request, Result
-from agent.memory.shelf import Shelf
+from agent.memory.storage import UserMemory
 from agent.records import Record
 
-Action = Callable[[Shelf, Request], Awaitable[Result]]
+Action = Callable[[UserMemory, Request], Awaitable[Result]]
 ACTIONS: dict[str, Action] = {
     "list": actions.list_,
     "search": actions.search,
@@ -28,6 +28,7 @@ ACTIONS: dict[str, Action] = {
     "reject": actions.reject,
     "forget": actions.forget,
     "reembed": actions.reembed,
+    "users": actions.users,
 }
 
 
@@ -52,6 +53,7 @@ class State(Output, total=False):
     text: Annotated[str, EphemeralValue]
     items: Annotated[list[Any], EphemeralValue]
     everyone: Annotated[bool, EphemeralValue]
+    for_user: Annotated[str, EphemeralValue]
 
 
 def route(state: State) -> str:
@@ -62,22 +64,31 @@ def route(state: State) -> str:
 
 def _node(action: Action) -> Any:
     async def run(state: State, runtime: Runtime[Context]) -> Result:
-        request, user = Request.model_validate(state), user_of(state, runtime)
-        if request.everyone and not is_admin(runtime):
-            refuse("not_admin", "Acting on every user's memory needs the admin scope.")
-        return _output(user) | await action(Shelf(store_of(runtime), user), request)
+        request, memory = _opened(state, runtime)
+        return _output(state, runtime, memory) | await action(memory, request)
 
     return run
 
 
 async def erase(state: State, runtime: Runtime[Context]) -> Result:
-    shelf = Shelf.of(state, runtime)
-    erased = await erasure.erase(shelf, runtime, used_thread="owner" in state)
-    return _output(shelf.user) | {"result": {"erased": erased}}
+    _, memory = _opened(state, runtime)
+    erased = await erasure.erase(memory, runtime, used_thread=state.get("owner") == memory.user)
+    return _output(state, runtime, memory) | {"result": {"erased": erased}}
 
 
-def _output(user: str) -> Result:
-    return {"owner": user, "user": user, "memories": [], "result": {}}
+def _opened(state: State, runtime: Runtime[Context]) -> tuple[Request, UserMemory]:
+    """The request, and the memory that it may act on."""
+    request, user = Request.model_validate(state), user_of(state, runtime)
+    for_another = request.for_user not in (None, user)
+    if (for_another or request.everyone or request.action == "users") and not is_admin(runtime):
+        refuse("not_admin", "Acting on other users' memory needs the admin scope.")
+    if for_another and request.action not in ("list", "export", "erase"):
+        refuse("for_user", "`for_user` goes with list, export and erase.")
+    return request, UserMemory(store_of(runtime), request.for_user or user)
+
+
+def _output(state: State, runtime: Runtime[Context], memory: UserMemory) -> Result:
+    return {"owner": user_of(state, runtime), "user": memory.user, "memories": [], "result": {}}
 
 
 builder = StateGraph(State, context_schema=Context, input_schema=Request, output_schema=Output)

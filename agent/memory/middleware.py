@@ -1,24 +1,37 @@
-"""Where memory meets a turn: recall before each model call, and an episode at the end."""
+"""Where memory meets a turn: recall before it, and an episode and a queued reflection after it."""
 
 import asyncio
+import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, cast
+from zoneinfo import ZoneInfo
 
+import structlog
+from cachetools import TTLCache
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.messages import AnyMessage, ToolMessage
+from langchain_core.messages import AnyMessage, BaseMessage, ToolMessage
 from langgraph.runtime import Runtime
 
-from agent.access import thread_of
-from agent.context import Context
+from agent.access import on_server, thread_of
+from agent.context import Context, context_of
 from agent.conversation import this_turn
-from agent.memory import episodic, procedural, prompts, revisions, tools
-from agent.memory.recall import recall
-from agent.memory.scheduling import schedule_reflection
-from agent.memory.shelf import Shelf, now, turn_id
+from agent.memory import episodic, procedural, prompts, tools
+from agent.memory.edits import follow_edits
+from agent.memory.recall import Hit, look_up, recall
+from agent.memory.storage import UserMemory, turn_id
 from agent.models.failures import ModelFailure
-from agent.prompts import with_section
+from agent.prompts import with_note, with_section
+from agent.records import Record, now
 from agent.state import State
+from store_config import loopback
+from store_config.identity import OWNER
+from store_config.namespaces import thread_id
 from store_config.settings import settings
+
+log = structlog.get_logger(__name__)
+
+# A turn recalls once. Its later model calls then start with the same bytes, as caches need.
+_recalled: TTLCache[str, tuple[list[Hit], list[Record]]] = TTLCache(maxsize=1024, ttl=600)
 
 
 class Memory(AgentMiddleware[State, Context]):
@@ -32,56 +45,99 @@ class Memory(AgentMiddleware[State, Context]):
         handler: Callable[[ModelRequest[Context]], Awaitable[ModelResponse]],
     ) -> ModelResponse:
         state, runtime = cast(State, request.state), request.runtime
-        shelf = Shelf.of(state, runtime)
-        turn, learn = this_turn(request.messages), state.get("learn", True)
-        hits, rules = await asyncio.gather(
-            recall(shelf, turn[0].text if turn else "", limit=20, every_fact=True),
-            procedural.rules(shelf),
-        )
+        memory, thread = UserMemory.of(state, runtime), thread_of(runtime)
+        learn, zone = state.get("learn", True), context_of(runtime, state).zone
+        if not (turn := this_turn(state["messages"])):
+            return await handler(request)
+        if len(turn) == 1:
+            await follow_edits(memory, thread, state["messages"], state.get("last_turn_at"))
+        hits, rules = await _recall_once(memory, thread, turn)
 
-        # What changes least comes first, so that providers can cache the start of the prompt.
-        if learn:
-            request = with_section(request, prompts.GUIDANCE)
-        else:  # a later turn of this thread still sees the message, and must not learn from it
-            await shelf.mark_forgotten({turn_id(thread_of(runtime), m.id) for m in turn[:1]})
-            request = request.override(tools=[t for t in request.tools if t not in tools.WRITERS])
-        if rules:
-            request = with_section(request, prompts.rules(rules))
-        recalled = prompts.recalled(hits, settings().recall_tokens)
-        request = with_section(request, f"{prompts.RECALLED.format(today=now()[:10])}\n{recalled}")
-        request = request.override(messages=await _with_search_results(shelf, request.messages))
+        request = with_section(request, prompts.GUIDANCE)
+        request = with_note(request, prompts.notes(hits, rules, zone, learn=learn), recalled=hits)
+        request = request.override(messages=await _with_found(memory, request.messages, zone))
+        if not learn:  # a later turn of this thread still sees the message, and must not save it
+            await memory.mark_forgotten({turn_id(thread, turn[0].id)})
         try:
             return await handler(request)
-        except ModelFailure:
-            if turn and learn:
-                await episodic.record_turn(shelf, thread_of(runtime), turn, failed=True)
+        except ModelFailure as failure:
+            # A prompt that the provider rejected would spoil every turn that recalled it.
+            if learn and not failure.rejected:
+                await episodic.record_turn(memory, thread, turn, failed=True)
             raise
 
     async def aafter_agent(self, state: State, runtime: Runtime[Context]) -> dict[str, Any] | None:
-        turn = this_turn(state["messages"])
-        shelf = Shelf.of(state, runtime)
-        if not turn or not state.get("learn", True):
-            return None
-        await episodic.record_turn(shelf, thread_of(runtime), turn)
-        return await schedule_reflection(state, runtime)
+        memory, thread = UserMemory.of(state, runtime), thread_of(runtime)
+        turn, update = this_turn(state["messages"]), None
+        if turn and state.get("learn", True):
+            hits, rules = await _recall_once(memory, thread, turn)
+            await episodic.record_turn(
+                memory,
+                thread,
+                turn,
+                recalled=[record["id"] for record in [*(hit.record for hit in hits), *rules]],
+                keep_reply=not (state.get("last_passage") or state.get("sources")),
+            )
+            update = await schedule_reflection(state, runtime)
+        if turn:
+            _recalled.pop(_turn_key(memory, thread, turn), None)
+        return (update or {}) | {"last_turn_at": now()}
 
 
-async def _with_search_results(shelf: Shelf, messages: Sequence[AnyMessage]) -> list[AnyMessage]:
-    """Fill in what this turn's `search_memory` calls found, and is still remembered."""
-    searches = {
-        message.id: message.artifact
+def _turn_key(memory: UserMemory, thread: str | None, turn: Sequence[BaseMessage]) -> str:
+    return f"{turn_id(thread, turn[0].id)} {memory.user}"
+
+
+async def _recall_once(
+    memory: UserMemory, thread: str | None, turn: Sequence[BaseMessage]
+) -> tuple[list[Hit], list[Record]]:
+    """The memories that fit the prompt, and the standing rules."""
+    key = _turn_key(memory, thread, turn)
+    if len(turn) == 1 or key not in _recalled:
+        hits, rules = await asyncio.gather(
+            recall(memory, turn[0].text, limit=20, every_fact=True), procedural.rules(memory)
+        )
+        hits = [hit for hit in hits if hit.record["id"] != turn_id(thread, turn[0].id)]
+        _recalled[key] = prompts.within_budget(hits, settings().recall_tokens), rules
+    return _recalled[key]
+
+
+async def _with_found(
+    memory: UserMemory, messages: Sequence[AnyMessage], zone: ZoneInfo
+) -> list[AnyMessage]:
+    """Fill in what this turn's `search_memory` calls found. State holds only the ids."""
+    texts = {
+        message.id: prompts.block(
+            prompts.line(record, zone=zone) for record in await look_up(memory, message.artifact)
+        )
         for message in this_turn(messages)
-        if isinstance(message, ToolMessage) and message.name == tools.search_memory.name
+        if isinstance(message, ToolMessage) and message.name == "search_memory" and message.artifact
     }
-    if not any(searches.values()):
-        return list(messages)
-    known = {fact.current["id"]: fact.current for fact in await revisions.load(shelf, "semantic")}
-    known |= {
-        k: e for k, e in (await shelf.read("episodic")).records.items() if not e.get("withheld")
-    }
+    return [m.model_copy(update={"content": texts[m.id]}) if m.id in texts else m for m in messages]
 
-    def filled(message: AnyMessage) -> AnyMessage:
-        lines = [prompts.line(known[key]) for key in searches[message.id] if key in known]
-        return message.model_copy(update={"content": prompts.block(lines)})
 
-    return [filled(message) if searches.get(message.id) else message for message in messages]
+async def schedule_reflection(state: State, runtime: Runtime[Context]) -> dict[str, Any] | None:
+    """Each turn replaces the run that the last one queued, so one runs when the thread is quiet.
+
+    It has a thread of its own, where it can never hold up the user's next message.
+    """
+    delay = settings().reflect_after_seconds
+    if not delay or not on_server(runtime):
+        return None
+    user, key = state["owner"], state.get("reflection_key") or uuid.uuid4().hex
+    zone = context_of(runtime, state).timezone
+    try:
+        await loopback.client().runs.create(
+            thread_id(user, f"reflection {key}"),
+            "reflect",
+            input={"thread_id": thread_of(runtime)},
+            context={"user_id": user, "model": state["model"], "timezone": zone},
+            metadata={OWNER: user},
+            after_seconds=delay,
+            multitask_strategy="rollback",
+            if_not_exists="create",
+        )
+    except Exception as error:
+        # The reply stands, and the next reflection on this thread takes in this turn too.
+        log.warning("reflection_not_scheduled", error=type(error).__name__)
+    return None if state.get("reflection_key") else {"reflection_key": key}

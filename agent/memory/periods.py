@@ -23,6 +23,7 @@ _MONTHS = [
         "december ديسمبر دسامبر",
     )
 ]
+_BEFORE_A_MONTH = fold("in|of|during|since|until|last|early|mid|late|في|شهر|منذ|خلال|در|ماه")
 _DAYS_AGO = {
     "today|اليوم|امروز": range(1),
     "yesterday|أمس|بالأمس|البارحة|دیروز|دیشب": range(1, 2),
@@ -33,10 +34,14 @@ _DAYS_AGO = {
 
 def period(query: str, today: date) -> Callable[[date], bool] | None:
     """A test of whether a day is in the period that the query names, if it names one."""
-    text = re.sub(r"^may\b|\bmay (?=i\b|we\b|be\b|have\b)", "", fold(query))
+    text = fold(query)
     if written := re.search(r"\b\d{4}-\d\d(-\d\d)?\b", text):
         return lambda day: day.isoformat().startswith(written[0])
-    named = set(words(text))
+    # Some months are words too: "I may", «مارس الرياضة», «مه غلیظ». So one needs a number beside
+    # it, or a word before it that leads to a time.
+    spaced = " ".join(words(text))
+    named = {*re.findall(rf"\b(?:{_BEFORE_A_MONTH}|\d+\w*) (?=(\w+))", spaced)}
+    named |= {*re.findall(r"(\w+) (?=\d)", spaced)}
     months = {number for number, names in enumerate(_MONTHS, 1) if named.intersection(names)}
     years = {int(year) for year in re.findall(r"\b20\d\d\b", text)}
     if months or years:

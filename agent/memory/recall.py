@@ -2,8 +2,8 @@
 
 import asyncio
 from bisect import bisect_left
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from operator import itemgetter
@@ -13,9 +13,8 @@ from langgraph.store.base import GetOp
 from agent.access import refuse
 from agent.memory import revisions
 from agent.memory.periods import period
-from agent.memory.shelf import Kind, Shelf, moment, source_turn
-from agent.records import Record
-from agent.search.stopwords import content_words, is_question
+from agent.memory.storage import REVISED, Kind, UserMemory, is_recallable, source_turn
+from agent.records import Record, parse_time
 from store_config.embeddings import embedder_name
 from store_config.text import words
 
@@ -23,12 +22,8 @@ _CANDIDATES = 60
 _KEYWORD_WEIGHT = 0.8
 _NOISE = 0.15  # unrelated texts are about this similar
 _CLOSE = {"meaning": 0.3, "keywords": 0.25}
-_NEIGHBOURS = {
-    -2: 0.25,
-    -1: 0.3,
-    1: 0.5,
-    2: 0.25,
-}  # an answer follows the turn that names its topic
+# An answer seldom repeats its question, so a match shares its score with the turns around it.
+_NEIGHBOURS = {-2: 0.25, -1: 0.3, 1: 0.5, 2: 0.25}
 _SHARING = 20
 _ORDER = itemgetter("order")
 _SITTING = timedelta(hours=1)
@@ -43,13 +38,15 @@ class Hit:
     """Whether it matches the query itself, rather than being the best of a poor lot."""
 
 
-async def recall(shelf: Shelf, query: str, limit: int, *, every_fact: bool = False) -> list[Hit]:
+async def recall(
+    memory: UserMemory, query: str, limit: int, *, every_fact: bool = False
+) -> list[Hit]:
     """Current facts and past episodes, best first. `every_fact` adds the facts beyond the limit."""
     query, depth = query.strip()[:2000], max(_CANDIDATES, limit)
     if not query:
         return []
     (facts, fact_hits), (episodes, episode_hits) = await asyncio.gather(
-        _match(shelf, "semantic", query, depth), _match(shelf, "episodic", query, depth)
+        _match(memory, "semantic", query, depth), _match(memory, "episodic", query, depth)
     )
     hits, superseded = [], set()
     for fact in revisions.resolve(facts):
@@ -64,19 +61,47 @@ async def recall(shelf: Shelf, query: str, limit: int, *, every_fact: bool = Fal
     for key, score in _in_context(query, episodes, episode_hits).items():
         record = episodes[key] | ({"outdated": True} if key in superseded else {})
         hits.append(Hit(record, score, key in episode_hits and episode_hits[key].close))
-    hits.sort(key=lambda hit: (hit.score, moment(hit.record["at"])), reverse=True)
-    hits = [hit for hit in hits if not hit.record.get("withheld")]
+    hits.sort(key=lambda hit: (hit.score, parse_time(hit.record["at"])), reverse=True)
+    hits = [hit for hit in hits if is_recallable(hit.record)]
     further = [hit for hit in hits[limit:] if every_fact and hit.record["kind"] == "semantic"]
-    return await _still_stored(shelf, hits[:limit] + further)
+    hits = await _still_stored(memory, hits[:limit] + further)
+    records = await _without_stale_replies(memory, [hit.record for hit in hits])
+    return [replace(hit, record=record) for hit, record in zip(hits, records, strict=True)]
+
+
+async def look_up(memory: UserMemory, ids: Sequence[str]) -> list[Record]:
+    """The facts and episodes with these ids, as `recall` would give them now."""
+    known = {fact.current["id"]: fact.current for fact in await revisions.load(memory, "semantic")}
+    known |= (await memory.read("episodic")).records
+    found = [known[key] for key in ids if key in known and is_recallable(known[key])]
+    return await _without_stale_replies(memory, found)
+
+
+async def _without_stale_replies(memory: UserMemory, records: list[Record]) -> list[Record]:
+    """Blank the replies that may repeat a forgotten memory or, in episodes of 0.1.0, a document."""
+    if not any(record.get("reply") or record.get("lesson") for record in records):
+        return records
+    episodes = memory.index("episodic").records
+    revised = [r for kind in REVISED for r in (await memory.read(kind)).records.values()]
+    live = {record["id"] for record in [*revised, *episodes.values()] if is_recallable(record)}
+
+    def is_stale(record: Record) -> bool:
+        if "saved" in record or not record.get("reply"):
+            return not live.issuperset(record.get("recalled", ()))
+        turns = (each for each in episodes.values() if each.get("thread") == record.get("thread"))
+        tools = {step["tool"] for each in turns for step in each.get("steps", ())}
+        return "search_documents" in tools or not live.issuperset(record.get("recalled", ()))
+
+    return [r | {"reply": "", "lesson": ""} if is_stale(r) else r for r in records]
 
 
 async def _match(
-    shelf: Shelf, kind: Kind, query: str, depth: int
+    memory: UserMemory, kind: Kind, query: str, depth: int
 ) -> tuple[Mapping[str, Record], dict[str, Hit]]:
     """A kind's records, and those that match, scored by how far they stand above the rest."""
-    mirror = await shelf.read(kind)
-    records = mirror.records
-    if mirror.outdated:
+    index = await memory.read(kind)
+    records = index.records
+    if index.outdated:
         refuse(
             "embedder_changed",
             f"These memories were embedded with another model than {embedder_name()}. "
@@ -84,9 +109,9 @@ async def _match(
         )
     if not records:
         return records, {}
-    found = await shelf.store.asearch(mirror.namespace, query=query, limit=depth)
+    found = await memory.store.asearch(index.namespace, query=query, limit=depth)
     meaning = {item.key: item.score or 0.0 for item in found}
-    keywords = mirror.keywords.search(" ".join(content_words(query)), depth)
+    keywords = index.keywords.search(query, depth)
     meaning_floor = max(_NOISE, min(meaning.values()) if len(meaning) == depth else 0)
     keyword_floor = min(keywords.values()) if len(keywords) == depth else 0
     hits = {}
@@ -108,7 +133,7 @@ def _in_context(
 
     if within := period(query, datetime.now(UTC).date()):
         for key, episode in episodes.items():
-            if within(moment(episode["at"]).date()):
+            if within(parse_time(episode["at"]).date()):
                 scores[key] = (scores.get(key, 0) + 0.03) * _PERIOD_BOOST
     named = set(words(query))
     for key in scores:
@@ -117,7 +142,8 @@ def _in_context(
         if colon and _first_name(speaker) in named:
             scores[key] *= _SPEAKER_BOOST
         # Asking the same thing again must not crowd out the turn that holds the answer.
-        if "message" in episode and is_question(episode["text"]) and not episode.get("lesson"):
+        asks = "message" in episode and episode["text"].endswith(("?", "؟"))
+        if asks and not episode.get("lesson"):
             scores[key] *= _QUESTION_PENALTY
     return scores
 
@@ -134,12 +160,12 @@ def _from_neighbours(episodes: Mapping[str, Record], hits: Mapping[str, Hit]) ->
 
     shares: dict[str, float] = {}
     for hit in best:
-        turns, at = threads[hit.record.get("thread")], moment(hit.record["at"])
+        turns, at = threads[hit.record.get("thread")], parse_time(hit.record["at"])
         position = bisect_left(turns, hit.record["order"], key=_ORDER)
         for step, share in _NEIGHBOURS.items():
             if 0 <= position + step < len(turns):
                 other = turns[position + step]
-                if abs(moment(other["at"]) - at) <= _SITTING:
+                if abs(parse_time(other["at"]) - at) <= _SITTING:
                     shares[other["id"]] = max(shares.get(other["id"], 0), share * hit.score)
     return shares
 
@@ -149,9 +175,9 @@ def _first_name(speaker: str) -> str | None:
     return next(iter(words(speaker)), None)
 
 
-async def _still_stored(shelf: Shelf, hits: list[Hit]) -> list[Hit]:
-    """Drop episodes that were deleted behind the mirror's back, as in Studio's memory panel."""
+async def _still_stored(memory: UserMemory, hits: list[Hit]) -> list[Hit]:
+    """Drop episodes that were deleted behind the index's back, as in Studio's memory panel."""
     keys = [hit.record["id"] for hit in hits if hit.record["kind"] == "episodic"]
-    stored = await shelf.store.abatch([GetOp(shelf.namespace("episodic"), key) for key in keys])
+    stored = await memory.store.abatch([GetOp(memory.namespace("episodic"), key) for key in keys])
     gone = {key for key, record in zip(keys, stored, strict=True) if record is None}
     return [hit for hit in hits if hit.record["id"] not in gone]

@@ -14,8 +14,16 @@ import structlog
 
 from agent.access import refuse
 from agent.memory.shapes import MAX_FACT_CHARS
-from agent.memory.shelf import REVISED, Kind, Shelf, Source, moment, new_id, source_turn
-from agent.records import Record
+from agent.memory.storage import (
+    REVISED,
+    Kind,
+    Source,
+    UserMemory,
+    is_recallable,
+    new_id,
+    source_turn,
+)
+from agent.records import Record, parse_time
 from store_config.text import printable, words
 
 log = structlog.get_logger(__name__)
@@ -44,7 +52,9 @@ class Lineage:
 
 def resolve(records: Mapping[str, Record]) -> list[Lineage]:
     """Group revisions into lineages. The result does not depend on the order of `records`."""
-    ordered = sorted(records.values(), key=lambda r: (moment(r["at"]), r["revision"]))
+    ordered = sorted(
+        filter(is_recallable, records.values()), key=lambda r: (parse_time(r["at"]), r["revision"])
+    )
     position = {record["revision"]: n for n, record in enumerate(ordered)}
     replaced = {parent for record in ordered for parent in record["parents"]}
     heads = defaultdict(list)
@@ -63,12 +73,12 @@ def resolve(records: Mapping[str, Record]) -> list[Lineage]:
     return lineages
 
 
-async def load(shelf: Shelf, kind: Kind) -> list[Lineage]:
-    return resolve((await shelf.read(kind)).records)
+async def load(memory: UserMemory, kind: Kind) -> list[Lineage]:
+    return resolve((await memory.read(kind)).records)
 
 
-async def load_all(shelf: Shelf) -> list[Lineage]:
-    return [lineage for kind in REVISED for lineage in await load(shelf, kind)]
+async def load_all(memory: UserMemory) -> list[Lineage]:
+    return [lineage for kind in REVISED for lineage in await load(memory, kind)]
 
 
 def find(lineages: Sequence[Lineage], name: str) -> Lineage | None:
@@ -90,7 +100,7 @@ def fingerprint(text: str) -> str:
 
 
 async def save(
-    shelf: Shelf,
+    memory: UserMemory,
     kind: Kind,
     text: str,
     source: Source,
@@ -106,13 +116,13 @@ async def save(
     if not words(text) or len(text) > MAX_FACT_CHARS:
         refuse("memory_size", f"A fact or rule needs from 1 to {MAX_FACT_CHARS:,} characters.")
     record: Record = {"kind": kind, "text": text, "at": at, "source": source, **fields}
-    if await shelf.is_forgotten(source_turn(record)):
+    if await memory.is_forgotten(source_turn(record)):
         refuse("forgotten", "The user asked to forget that message, or sent it privately.")
-    lineages, mark = await load(shelf, kind), fingerprint(text)
+    lineages, mark = await load(memory, kind), fingerprint(text)
     holding = [each for each in lineages if fingerprint(each.current["text"]) == mark]
     once_held = [e for e in lineages if any(fingerprint(r["text"]) == mark for r in e.revisions)]
 
-    if replaces and (target := await _target(shelf, lineages, replaces, record)):
+    if replaces and (target := await _target(memory, lineages, replaces, record)):
         current = target.current
         if {"text": text, **fields}.items() <= current.items() or _is_past(record, target):
             return current
@@ -122,30 +132,33 @@ async def save(
                 f"Conflict: {replaces} has been revised since, as {current['revision']}. "
                 "Read it again, then retry."
             )
-        return await revise(shelf, [target, *(e for e in holding if e is not target)], record)
+        return await revise(memory, [target, *(e for e in holding if e is not target)], record)
 
     if holding:
         known = fields.items() <= holding[0].current.items()
-        return holding[0].current if known else await revise(shelf, holding, record)
+        return holding[0].current if known else await revise(memory, holding, record)
     if corrected := [each for each in once_held if _is_past(record, each)]:
         return corrected[0].current
     key = new_id(kind, mark, sorted(each.current["revision"] for each in once_held))
-    return await _write(shelf, record | {"id": key, "revision": key, "parents": []})
+    return await _write(memory, record | {"id": key, "revision": key, "parents": []})
 
 
 async def _target(
-    shelf: Shelf, lineages: Sequence[Lineage], name: str, record: Record
+    memory: UserMemory, lineages: Sequence[Lineage], name: str, record: Record
 ) -> Lineage | None:
     """What `replaces` points at. A model may name the turn in which the old thing was said."""
     if not (target := find(lineages, name)):
-        if not await shelf.get("episodic", name):
-            refuse("unknown_id", f"No memory of this kind has the id {name!r}.")
+        if not await memory.get("episodic", name):
+            refuse(
+                "unknown_id",
+                f"Not saved: no memory of this kind has the id {name!r}. If nothing is out of "
+                "date, leave `replaces` out.",
+            )
         learned = [each for each in lineages if source_turn(each.current) == name]
         return learned[0] if len(learned) == 1 else None
     # One message can replace a fact with two, and the second then stands beside the first.
-    revised_here = record["source"]["message"] and source_turn(target.current) == source_turn(
-        record
-    )
+    same_turn = source_turn(target.current) == source_turn(record)
+    revised_here = same_turn and record["source"]["message"]
     return None if revised_here and name != target.current["revision"] else target
 
 
@@ -155,17 +168,17 @@ def _is_past(record: Record, lineage: Lineage) -> bool:
         (source_turn(r), r["text"]) == (source_turn(record), record["text"])
         for r in lineage.revisions
     )
-    return bool(replayed) or moment(record["at"]) < moment(lineage.current["at"])
+    return bool(replayed) or parse_time(record["at"]) < parse_time(lineage.current["at"])
 
 
-async def revise(shelf: Shelf, lineages: Sequence[Lineage], record: Record) -> Record:
+async def revise(memory: UserMemory, lineages: Sequence[Lineage], record: Record) -> Record:
     """Write `record` as the next revision of the first lineage, which absorbs any others."""
     parents = sorted(head["revision"] for each in lineages for head in each.heads)
     key = new_id(parents, record["text"], record.get("status"))
     names = {"id": lineages[0].current["id"], "revision": key, "parents": parents}
-    return await _write(shelf, record | names)
+    return await _write(memory, record | names)
 
 
-async def _write(shelf: Shelf, record: Record) -> Record:
-    await shelf.mirror(record["kind"]).write({record["revision"]: record})
+async def _write(memory: UserMemory, record: Record) -> Record:
+    await memory.index(record["kind"]).write({record["revision"]: record})
     return record

@@ -32,6 +32,7 @@ class _Memory(BaseModel):
     id: _Id
     text: Text
     at: Time  # when the user said it
+    abandoned: bool = False  # its message was edited away
 
 
 class _Step(BaseModel):
@@ -48,7 +49,10 @@ class _Episode(_Memory):
     reply: str = ""
     outcome: Literal["answered", "failed"] | None = None
     lesson: str = ""
-    withheld: bool = False  # it may state something that was forgotten
+    unanswered: bool = False  # the documents were searched, and the reply cited none
+    recalled: list[str] = []  # the ids of the memories that the reply may repeat
+    saved: list[str] = []  # the revisions that this turn saved, or said again
+    withheld: bool = False  # set by release 0.1.0 on look-alikes of what was forgotten
 
 
 class _Source(BaseModel):

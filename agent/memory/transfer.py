@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from agent.access import refuse
 from agent.memory.episodic import next_order
 from agent.memory.shapes import MAX_EPISODE_CHARS, Text, Time, checked_text
-from agent.memory.shelf import KINDS, MEMORY, Shelf, moment, new_id, now, stored_key
-from agent.records import Record
+from agent.memory.storage import KINDS, MEMORY, UserMemory, new_id, stored_key
+from agent.records import Record, now, parse_time
 
 MAX_ITEMS = 100_000
 
@@ -30,21 +30,21 @@ class _Item(BaseModel):
         return self
 
 
-async def export(shelf: Shelf) -> list[Record]:
+async def export(memory: UserMemory) -> list[Record]:
     """Every record, past revisions included."""
-    mirrors = [await shelf.mirror(kind).refresh(force=True) for kind in KINDS]
+    indexes = [await memory.index(kind).refresh(force=True) for kind in KINDS]
     return [
         {field: value for field, value in record.items() if field != "embedder"}
-        for mirror in mirrors
-        for record in sorted(mirror.records.values(), key=chronological)
+        for index in indexes
+        for record in sorted(index.records.values(), key=chronological)
     ]
 
 
 def chronological(record: Record) -> tuple[Any, ...]:
-    return moment(record["at"]), record.get("order", 0), record.get("revision", "")
+    return parse_time(record["at"]), record.get("order", 0), record.get("revision", "")
 
 
-async def import_items(shelf: Shelf, items: Sequence[Any]) -> list[Record]:
+async def import_items(memory: UserMemory, items: Sequence[Any]) -> list[Record]:
     """Store `{text, at, ref}` items as episodes, and exported records as they were.
 
     Nothing is written unless every item is valid. What is stored already is left alone, so an
@@ -55,10 +55,10 @@ async def import_items(shelf: Shelf, items: Sequence[Any]) -> list[Record]:
     records = await asyncio.to_thread(_records, items)
     added: list[Record] = []
     for kind in KINDS:
-        mirror = await shelf.read(kind)
+        index = await memory.read(kind)
         keyed = {stored_key(r): r for r in records if r["kind"] == kind}
-        new = {key: record for key, record in keyed.items() if key not in mirror.records}
-        await mirror.write(new)
+        new = {key: record for key, record in keyed.items() if key not in index.records}
+        await index.write(new)
         added += new.values()
     return added
 

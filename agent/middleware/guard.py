@@ -1,7 +1,8 @@
-"""The first step of a turn: whose thread is it, is its state current, is the message usable?"""
+"""The first step of a turn: may this user send this input to this thread?"""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from typing import Any, cast
 
 from langchain.agents.middleware import (
@@ -10,54 +11,57 @@ from langchain.agents.middleware import (
     ModelRequest,
     ModelResponse,
     ToolCallRequest,
-    hook_config,
 )
-from langchain_core.messages import HumanMessage, RemoveMessage, ToolMessage
-from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from langchain_core.messages import AnyMessage, RemoveMessage, ToolMessage
+from langgraph.config import get_config
 from langgraph.runtime import Runtime
-from langgraph.types import Command, Overwrite
+from langgraph.types import Command
 
 from agent.access import Refused, allowed_model, refuse, user_of
 from agent.context import Context, context_of
 from agent.conversation import user_messages
-from agent.middleware.tool_calls import with_every_call_answered
+from agent.middleware.attachments import with_files_read
 from agent.migrations import ASSISTANT_STATE
+from agent.records import now
 from agent.state import State
 from store_config.settings import settings
 
-CLEAR = "/clear"
+_BEGINNING_OF_TIME = "1970-01-01T00:00:00+00:00"
 
 
 class Guard(AgentMiddleware[State, Context]):
-    """Pins the thread to its user, upgrades old state, checks the input and obeys `/clear`.
+    """Admits the input, and pins the turn's user and settings in state.
 
-    A resumed run skips `before_agent`, so the model and tool wrappers check and upgrade again.
+    A run that resumes after a pause skips `before_agent`. So the wrappers of model and tool calls
+    check the user again, and upgrade state that an earlier release wrote.
     """
 
     state_schema = State
 
-    @hook_config(can_jump_to=["end"])
     async def abefore_agent(self, state: State, runtime: Runtime[Context]) -> dict[str, Any]:
+        is_new = get_config()["metadata"]["langgraph_step"] == 1
         update = ASSISTANT_STATE.changes(state)
+        if "version" not in state and not is_new:  # the thread's first message was edited
+            update["last_turn_at"] = _BEGINNING_OF_TIME
         state = cast(State, {**state, **update})
-        asked, new = user_messages(state["messages"]), _input(state)
+        new, context = state["messages"] if is_new else _input(state), context_of(runtime)
         try:
             update |= {"owner": user_of(state, runtime), "model": allowed_model(runtime)}
-            _check(new or asked[-1:])
+            _check(new, state["messages"])
+            if files := [m for m in user_messages(new) if not isinstance(m.content, str)]:
+                update["messages"] = await asyncio.to_thread(with_files_read, files)
         except Refused as refusal:
             # The input is saved already, and a node that raises writes nothing. So take the
             # input out here, and fail the run before the model is called.
             removals = [RemoveMessage(str(message.id)) for message in new]
             return update | {"messages": removals, "refusal": str(refusal)}
-
-        update |= {"refusal": None, "accepted": asked[-1].id, "learn": context_of(runtime).learn}
-        everything = RemoveMessage(REMOVE_ALL_MESSAGES)
-        if asked[-1].text.strip().lower() == CLEAR:
-            merged = {"remembered": Overwrite([]), "sources": Overwrite([])}
-            return update | merged | {"messages": [everything], "jump_to": "end"}
-        if (repaired := with_every_call_answered(state["messages"])) != state["messages"]:
-            update["messages"] = [everything, *repaired]
-        return update
+        return update | {
+            "refusal": None,
+            "accepted": user_messages(state["messages"])[-1].id,
+            "run_context": context.model_dump(exclude={"user_id"}, exclude_defaults=True),
+            "learn": context.learn,
+            "started_at": now(),
+        }
 
     async def awrap_model_call(
         self,
@@ -83,26 +87,29 @@ class Guard(AgentMiddleware[State, Context]):
         return await handler(request.override(state=state))
 
 
-def _input(state: State) -> list[HumanMessage]:
-    """The user's messages that this run brought: those after the last reply or accepted one."""
-    latest = takewhile(
-        lambda message: message.type not in ("ai", "tool") and message.id != state.get("accepted"),
-        reversed(state["messages"]),
-    )
-    return user_messages(list(latest)[::-1])
+def _input(state: State) -> list[AnyMessage]:
+    """The messages that this run brought: those after the last accepted one and its reply."""
+    messages, replies = state["messages"], ("ai", "tool")
+    ids = [message.id for message in messages]
+    if state.get("accepted") in ids:
+        later = messages[ids.index(state["accepted"]) + 1 :]
+        return list(dropwhile(lambda message: message.type in replies, later))
+    return list(takewhile(lambda message: message.type not in replies, messages[::-1]))[::-1]
 
 
-def _check(messages: Sequence[HumanMessage]) -> None:
-    if not messages or _is_empty(messages[-1]):
+def _check(new: Sequence[AnyMessage], messages: Sequence[AnyMessage]) -> None:
+    asked, config = user_messages(new) or user_messages(messages)[-1:], settings()
+    last = asked[-1].content_blocks if asked else []
+    if all(block["type"] == "text" and not block["text"].strip() for block in last):
         refuse("empty_message", "The message is empty.")
-    limit = settings().max_message_chars
-    if (longest := max(len(message.text) for message in messages)) > limit:
-        refuse(
-            "long_message",
-            f"The message has {longest:,} characters and the limit is {limit:,}. "
-            "Shorten it, or ingest it as a document.",
-        )
-
-
-def _is_empty(message: HumanMessage) -> bool:
-    return not message.text.strip() and all(b["type"] == "text" for b in message.content_blocks)
+    longest, total = max(len(m.text) for m in asked), sum(len(m.text) for m in new)
+    for what, size, limit in (
+        ("message", longest, config.max_message_chars),
+        ("input", total, max(config.max_input_chars, config.max_message_chars)),
+    ):
+        if size > limit:
+            refuse(
+                f"long_{what}",
+                f"The {what} has {size:,} characters and the limit is {limit:,}. "
+                "Shorten it, or ingest it as a document.",
+            )

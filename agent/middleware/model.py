@@ -1,24 +1,47 @@
-"""Calling the model that this run has chosen."""
+"""Calling the model that this run has chosen, and telling it of its mistakes with tools."""
 
+import re
 from collections.abc import Awaitable, Callable
-from typing import cast
+from typing import Any, cast
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage
+import structlog
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ModelRequest,
+    ModelResponse,
+    ToolCallRequest,
+)
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langgraph.types import Command
+from pydantic import ValidationError
 
-from agent.access import allowed_model
-from agent.context import Context
-from agent.middleware.tool_calls import with_broken_calls_answered
+from agent import prompts
+from agent.access import allowed_model, refuse
+from agent.context import Context, context_of
+from agent.conversation import this_turn
 from agent.models import chat_model
 from agent.models.failures import explained
 from agent.models.offline import Rules
+from agent.records import now, parse_time
 from agent.state import State
+
+_MAX_CALLS = 8
+_TOO_MANY_CALLS = (
+    f"I reached my limit of {_MAX_CALLS} steps for one message before I had an answer. "
+    "Ask me to go on, or ask for less at once."
+)
+_NOT_AN_OBJECT = "The arguments were not valid JSON, or not one object. Call the tool again."
+
+log = structlog.get_logger(__name__)
 
 
 class ChooseModel(AgentMiddleware[State, Context]):
-    """Swaps in the run's model. A failed call fails the run and names its cause."""
+    """Swaps in the run's model, and tells it the time. A failed call fails the run with its cause.
 
-    def __init__(self, *, offline: Rules) -> None:
+    `offline` replaces the rules of the offline model.
+    """
+
+    def __init__(self, *, offline: Rules | None = None) -> None:
         self.offline = offline
 
     async def awrap_model_call(
@@ -26,10 +49,64 @@ class ChooseModel(AgentMiddleware[State, Context]):
         request: ModelRequest[Context],
         handler: Callable[[ModelRequest[Context]], Awaitable[ModelResponse]],
     ) -> ModelResponse:
-        name = allowed_model(request.runtime, cast(State, request.state).get("model"))
+        state, runtime = cast(State, request.state), request.runtime
+        turn = this_turn(request.messages)
+        # Counted here because langchain's middleware for it adds two checkpoints to every call.
+        if sum(message.type == "ai" for message in this_turn(state["messages"])) >= _MAX_CALLS:
+            return ModelResponse([AIMessage(_TOO_MANY_CALLS)])
+        name = allowed_model(runtime, state.get("model"))
         model = await chat_model(name, offline=self.offline)
+        has_image = any(b["type"] == "image" for m in turn[:1] for b in m.content_blocks)
+        if has_image and not (model.profile or {}).get("image_inputs", True):
+            refuse("image", f"The model {name} cannot see images. Describe it in words instead.")
+
+        time = parse_time(state.get("started_at") or now())
+        request = prompts.with_note(
+            request.override(model=model),
+            prompts.clock(time.astimezone(context_of(runtime, state).zone)),
+        )
         with explained(name):
-            response = await handler(request.override(model=model))
+            try:
+                response = await handler(prompts.with_notes_written(request))
+            except ValidationError:  # arguments such as [1] cannot even be made into a message
+                request = prompts.with_note(
+                    request, f"Your last tool call failed. {_NOT_AN_OBJECT}"
+                )
+                response = await handler(prompts.with_notes_written(request))
         reply, *rest = response.result
         response.result = [*with_broken_calls_answered(cast(AIMessage, reply)), *rest]
         return response
+
+    async def awrap_tool_call(
+        self,
+        request: ToolCallRequest,
+        handler: Callable[[ToolCallRequest], Awaitable[ToolMessage | Command[Any]]],
+    ) -> ToolMessage | Command[Any]:
+        result = await handler(request)
+        if isinstance(result, ToolMessage) and result.status == "error":
+            # Errors quote arguments with repr, which spells out Persian's half-space, and a model
+            # then copies the escape into its next call.
+            result.content = re.sub(r"\\u(200[c-f])", lambda m: chr(int(m[1], 16)), result.text)
+        return result
+
+
+def with_broken_calls_answered(reply: AIMessage) -> list[BaseMessage]:
+    """Answer calls whose arguments are not JSON. The agent would otherwise end with no reply."""
+    broken = [
+        {"type": "tool_call", "id": call["id"], "name": call["name"] or "unknown", "args": {}}
+        for call in reply.invalid_tool_calls
+        if call["id"]
+    ]
+    if not broken:
+        return [reply]
+    calls = {"tool_calls": [*reply.tool_calls, *broken], "invalid_tool_calls": []}
+    results = [ToolMessage(_NOT_AN_OBJECT, tool_call_id=c["id"], status="error") for c in broken]
+    return [reply.model_copy(update=calls), *results]
+
+
+def describe_error(error: Exception, request: ToolCallRequest) -> str:
+    """What the model is told of a tool's failure. As on the server, most errors' text is hidden."""
+    log.warning("tool_failed", tool=request.tool_call["name"], error=type(error).__name__)
+    if isinstance(error, ValueError | RuntimeError):
+        return str(error)
+    return f"The tool failed with {type(error).__name__}."

@@ -20,10 +20,10 @@ def default_model() -> str:
     return settings().model or (_DEFAULT_OPENAI_MODEL if settings().openai_key else OFFLINE)
 
 
-async def chat_model(name: str, *, offline: Rules) -> BaseChatModel:
-    """The model called `provider:model`. For `offline`, one that follows the graph's own rules."""
+async def chat_model(name: str, *, offline: Rules | None = None) -> BaseChatModel:
+    """The model called `provider:model`, or `offline`, whose rules the argument replaces."""
     if name == OFFLINE:
-        return OfflineModel(rules=offline)
+        return OfflineModel(rules=offline) if offline else OfflineModel()
     return await asyncio.to_thread(_connect, name)  # imports a provider and reads certificates
 
 

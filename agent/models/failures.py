@@ -29,6 +29,9 @@ _CAUSES: list[tuple[type[Exception], str]] = [
 class ModelFailure(RuntimeError):
     """A RuntimeError, as the server hides most other errors' text from the caller."""
 
+    rejected = False
+    """Whether the provider turned down the prompt itself, as opposed to failing."""
+
 
 @contextmanager
 def explained(model: str) -> Iterator[None]:

@@ -1,22 +1,35 @@
 """A chat model that is a function. It gets the prompts and tools that a real model would."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from importlib import import_module
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.language_models import BaseChatModel, LanguageModelInput, ModelProfile
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
 from pydantic import Field
 
+from agent.models.failures import ModelFailure
+
 Rules = Callable[[list[BaseMessage], list[str]], Awaitable[AIMessage | str]]
 """From the prompt and the names of the tools on offer to the reply."""
+
+
+async def _default_rules(messages: list[BaseMessage], tools: list[str]) -> AIMessage | str:
+    try:  # by name, so that a project can delete the folder
+        rules: Rules = (await asyncio.to_thread(import_module, "agent.offline")).reply
+    except (ModuleNotFoundError, AttributeError):
+        raise ModelFailure("No model is configured. Set OPENAI_API_KEY or HAFIZ_MODEL.") from None
+    return await rules(messages, tools)
 
 
 class OfflineModel(BaseChatModel):
     """Answers by rules, so that every graph runs with no key and no network."""
 
-    rules: Rules = Field(exclude=True)
+    rules: Rules = Field(default_factory=lambda: _default_rules, exclude=True)
+    profile: ModelProfile | None = {"image_inputs": False}  # noqa: RUF012
     model_name: str = "offline"
 
     @property

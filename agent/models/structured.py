@@ -1,4 +1,4 @@
-"""Asking a model to fill in a form, and reading its answer forgivingly."""
+"""Asking a model to reply in JSON, and reading its answer forgivingly."""
 
 import json
 import re
@@ -26,7 +26,7 @@ def _strict(schema: dict[str, Any]) -> None:
         field.pop("default", None)
 
 
-class Form(BaseModel):
+class JsonReply(BaseModel):
     """Base for what `ask` returns. Its JSON Schema is strict; its defaults forgive weak models."""
 
     model_config = ConfigDict(json_schema_extra=_strict, coerce_numbers_to_str=True)
@@ -54,7 +54,7 @@ async def ask(model: BaseChatModel, form: type[F], messages: Sequence[BaseMessag
         else:
             text = (await model.ainvoke(messages, config)).text
     filled = parse(text, form)
-    if filled is None:
+    if filled is None and text:
         log.warning("invalid_model_output", form=form.__name__, characters=len(text))
     return filled
 

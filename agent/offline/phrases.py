@@ -13,6 +13,16 @@ SAYS = {
     "forgot": {"en": "Forgotten.", "ar": "نسيت ذلك.", "fa": "فراموش کردم."},
     "told": {"en": "You told me:", "ar": "قلتَ لي:", "fa": "به من گفته‌اید:"},
     "unknown": {"en": "I don't know.", "ar": "لا أعرف.", "fa": "نمی‌دانم."},
+    "part": {
+        "en": "I found no answer in the documents to: {}",
+        "ar": "لم أجد في المستندات إجابة عن: {}",
+        "fa": "پاسخ این بخش را در اسناد پیدا نکردم: {}",
+    },
+    "quote": {
+        "en": "The documents say: {}",
+        "ar": "ورد في المستندات: {}",
+        "fa": "در اسناد آمده است: {}",
+    },
     "offline": {
         "en": "(I am offline, so I can only quote. Set OPENAI_API_KEY or HAFIZ_MODEL in .env "
         "to connect a model.)",

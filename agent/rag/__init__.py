@@ -1,1 +1,1 @@
-"""Answers from the team's documents: the `ingest` and `rag` graphs and the assistant's tool."""
+"""Answers from the team's documents: the assistant's tools, and the `rag` and `ingest` graphs."""

@@ -1,7 +1,7 @@
 """The `[n]` marks in an answer."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 
 from agent.rag.state import Citation, Passage
 
@@ -21,7 +21,14 @@ def cited(text: str) -> list[int]:
 
 
 def unknown(text: str, passages: Sequence[Passage]) -> list[int]:
-    return [n for n in cited(text) if not 1 <= n <= len(passages)]
+    """The cited numbers that name none of the passages: by their `n`, or else by their position."""
+    known = {passage.get("n", position) for position, passage in enumerate(passages, start=1)}
+    return [n for n in cited(text) if n not in known]
+
+
+def only_marks_of(text: str, numbers: Container[int]) -> str:
+    """The text with these marks, each spelled [n], and no others."""
+    return _respelled(text, lambda n: f"[{n}]" if n in numbers else "")
 
 
 def unmarked(text: str) -> str:
@@ -56,6 +63,15 @@ def place(citation: Citation) -> str:
     page = f"p. {citation['page']}" if "page" in citation else ""
     where = ", ".join(filter(None, [citation["source"], citation.get("heading"), page]))
     return f"[{citation['n']}] {where}"
+
+
+def source_list(citations: Sequence[Citation]) -> str:
+    """What follows a reply: its sources in Markdown, one to a line."""
+    lines = [
+        f"- [{each['n']}] " + re.sub(r"[\\`*\[\]<>]", r"\\\g<0>", place(each).partition(" ")[2])
+        for each in citations
+    ]
+    return "\n\n" + "\n".join(lines) if lines else ""
 
 
 def _respelled(text: str, spell: Callable[[int], str]) -> str:

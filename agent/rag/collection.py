@@ -1,4 +1,4 @@
-"""How a collection lies in the store, and who may read it.
+"""How a collection of documents lies in the store.
 
 One namespace holds a record for each passage, keyed by its content, and a manifest for each
 document, which lists its passages. A passage counts only while a manifest lists it, so one write
@@ -6,35 +6,42 @@ switches readers from a document's old version to its new one.
 """
 
 from collections.abc import Mapping
+from typing import Any
 
-from agent.access import AnyRuntime, caller, is_admin, refuse, store_of
+from agent.access import AnyRuntime, refuse, store_of
 from agent.migrations import Format
-from agent.rag.settings import rag_settings
-from agent.records import Record, key_of
-from agent.search.mirror import Mirror, mirror
-from store_config.namespaces import label
+from agent.rag.state import Passage
+from agent.records import Namespace, Record, key_of
+from agent.search.index import Index, open_index
+from store_config.namespaces import label, unlabel
 
 DOCUMENT = Format("document", migrations=[])
+
+_ROOT = "documents"
 
 Records = Mapping[str, Record]
 
 
-async def open_collection(runtime: AnyRuntime, name: str) -> Mirror:
+async def open_collection(runtime: AnyRuntime, name: str) -> Index:
     """The collection as it is now, whichever process changed it last."""
-    return await mirror(store_of(runtime), ("documents", label(name), "all"), DOCUMENT).refresh()
+    return await open_index(store_of(runtime), _namespace(name), DOCUMENT).refresh()
 
 
-def may_read(runtime: AnyRuntime, user: str, name: str) -> bool:
-    readers = rag_settings().collection_readers.get(name)
-    return readers is None or user in readers or bool(caller(runtime) and is_admin(runtime))
+async def has_documents(runtime: AnyRuntime, name: str) -> bool:
+    return bool(await store_of(runtime).asearch(_namespace(name), limit=1))
 
 
-def require_reader(runtime: AnyRuntime, user: str, name: str) -> None:
-    if not may_read(runtime, user, name):
-        refuse("collection", f"The collection {name!r} is limited to certain users.")
+async def all_collections(runtime: AnyRuntime) -> list[str]:
+    found = await store_of(runtime).alist_namespaces(prefix=(_ROOT,), max_depth=2, limit=10_000)
+    names = sorted(unlabel(namespace[1]) for namespace in found)
+    return [name for name in names if await has_documents(runtime, name)]
 
 
-def require_same_embedder(collection: Mirror) -> None:
+def _namespace(name: str) -> Namespace:
+    return (_ROOT, label(name), "all")
+
+
+def require_same_embedder(collection: Index) -> None:
     if collection.outdated:
         refuse(
             "embedder_changed",
@@ -58,7 +65,45 @@ def is_live(records: Records, key: str) -> bool:
     return manifest is not None and key in manifest["passages"]
 
 
+def passage_at(records: Records, key: str) -> Passage:
+    source, heading, text = (records[key][field] for field in ("source", "heading", "text"))
+    manifest = records[manifest_key(source)]
+    passage: Passage = {"source": source, "text": text.removeprefix(f"{heading}\n"), "score": 0}
+    if heading:
+        passage["heading"] = heading
+    if page := manifest["passages"][key]:
+        passage["page"] = page
+    if date := manifest.get("date"):
+        passage["date"] = date
+    return passage
+
+
+async def catalog(runtime: AnyRuntime, name: str) -> list[dict[str, Any]]:
+    """Each document's source, its number of passages and, if it has one, its date."""
+    return [
+        {"source": source, "passages": len(manifest["passages"])}
+        | ({"date": manifest["date"]} if manifest.get("date") else {})
+        for source, manifest in sorted(
+            manifests((await open_collection(runtime, name)).records).items()
+        )
+    ]
+
+
+async def read_passages(runtime: AnyRuntime, name: str, source: str, span: slice) -> list[Passage]:
+    """Some of a document's passages, in reading order."""
+    records = (await open_collection(runtime, name)).records
+    manifest = records[manifest_key(source)]
+    pages = manifest["passages"]
+    keys = manifest.get("order") or sorted(pages, key=lambda key: pages[key] or 0)  # as in 0.1.0
+    return [{**passage_at(records, k), "collection": name} for k in keys[span] if k in records]
+
+
+async def is_current(runtime: AnyRuntime, name: str, passage: Passage) -> bool:
+    """Whether the passage is in its document as that is now."""
+    records = (await open_collection(runtime, name)).records
+    return still_holds(records, passage["source"], passage["text"])
+
+
 def still_holds(records: Records, source: str, text: str) -> bool:
-    """Whether the document's current version has this passage."""
     keys = records.get(manifest_key(source), {}).get("passages", ())
     return any(records[key]["text"].endswith(text) for key in keys if key in records)

@@ -53,7 +53,8 @@ def request(
     question: str, draft: str, score: float, sources: list[Citation], notice: str = ""
 ) -> dict[str, Any]:
     """A `HITLRequest`, with the same facts beside it as plain fields."""
-    lines = [notice] * bool(notice) + [f"Question: {question}", f"Faithfulness: {score:.2f}"]
+    lines = [notice] * bool(notice) + [f"Question: {question}"]
+    lines += [f"Faithfulness: {score:.2f}"] * bool(draft)
     lines += [f"{place(source)}: {source['text']}" for source in sources]
     description = "\n\n".join(re.sub(r"[\\`*_\[\]<>#|]", r"\\\g<0>", line) for line in lines)
     return {

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from agent.rag.collection import Records, is_live, manifest_key
 from agent.records import Record, key_of
-from agent.search.mirror import Mirror
+from agent.search.index import Index
 from readers.splitting import split
 
 _PROGRESS_STEP = 64
@@ -21,14 +21,21 @@ class Prepared(NamedTuple):
     source: str
     pages: dict[str, int | None]
     passages: dict[str, Record]
+    date: str | None = None
+
+    @property
+    def manifest(self) -> Record:
+        """`order` is a list because Postgres does not keep the order of an object's keys."""
+        keys = {"passages": self.pages, "order": list(self.pages)}
+        return {"source": self.source, "date": self.date} | keys
 
     def is_current(self, records: Records) -> bool:
         return records.get(manifest_key(self.source), {}).get("passages") == self.pages
 
 
-def prepare(source: str, text: str) -> Prepared:
+def prepare(source: str, text: str, date: str | None = None) -> Prepared:
     """Pages go in the manifest, so a passage that only moved is not embedded again."""
-    document = Prepared(source, {}, {})
+    document = Prepared(source, {}, {}, date)
     for body, heading, page in split(text):
         key = key_of(source, heading, body)
         searched = f"{heading}\n{body}" if heading else body
@@ -38,27 +45,25 @@ def prepare(source: str, text: str) -> Prepared:
 
 
 async def add(
-    collection: Mirror, documents: Collection[Prepared], report: Callable[[dict[str, int]], None]
+    collection: Index, documents: Collection[Prepared], report: Callable[[dict[str, int]], None]
 ) -> None:
     """Make these the current versions, embedding only the passages that are not stored yet."""
     await _fill(collection, documents, report)
+    new = {manifest_key(document.source): document.manifest for document in documents}
+    old = collection.records
     await collection.write(
-        {
-            manifest_key(document.source): {"source": document.source, "passages": document.pages}
-            for document in documents
-            if not document.is_current(collection.records)
-        }
+        {k: m for k, m in new.items() if not m.items() <= old.get(k, {}).items()}
     )
     # A concurrent run may have swept our passages while no manifest listed them.
     records = (await collection.refresh()).records
     await _fill(collection, [each for each in documents if each.is_current(records)], report)
 
 
-async def remove(collection: Mirror, sources: Collection[str]) -> None:
+async def remove(collection: Index, sources: Collection[str]) -> None:
     await collection.write(dict.fromkeys(map(manifest_key, sources)))
 
 
-async def sweep(collection: Mirror, sources: Collection[str]) -> None:
+async def sweep(collection: Index, sources: Collection[str]) -> None:
     """Delete these documents' unlisted passages, also those left by an interrupted run."""
     records = collection.records
     dead = {
@@ -75,7 +80,7 @@ async def sweep(collection: Mirror, sources: Collection[str]) -> None:
 
 
 async def _fill(
-    collection: Mirror, documents: Collection[Prepared], report: Callable[[dict[str, int]], None]
+    collection: Index, documents: Collection[Prepared], report: Callable[[dict[str, int]], None]
 ) -> None:
     missing = [
         (key, passage)

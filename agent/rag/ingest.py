@@ -1,8 +1,9 @@
 """The `ingest` graph: adds, changes, removes and lists the documents of a collection."""
 
 import asyncio
+import re
 from collections import Counter
-from typing import Annotated, Any
+from typing import Annotated, Any, NotRequired
 
 from langgraph.channels import EphemeralValue
 from langgraph.graph import START, StateGraph
@@ -12,7 +13,8 @@ from typing_extensions import TypedDict
 from agent.access import is_admin, refuse, user_of
 from agent.context import Context, context_of
 from agent.rag import indexing
-from agent.rag.collection import manifests, open_collection, require_reader, require_same_embedder
+from agent.rag.collection import catalog, manifests, open_collection, require_same_embedder
+from agent.rag.permissions import readers_of, require_reader, require_unmistakable
 from agent.rag.state import validated
 from store_config.text import printable
 
@@ -26,6 +28,8 @@ class Document(TypedDict):
     source: str
     text: str
     """Markdown. A form feed separates pages."""
+    date: NotRequired[str | None]
+    """When it was written, as YYYY-MM-DD. The model weighs newer documents against older by it."""
 
 
 class IngestInput(TypedDict, total=False):
@@ -46,6 +50,8 @@ class IngestOutput(TypedDict, total=False):
     skipped: list[dict[str, str]]
     reembedded: int
     catalog: list[dict[str, Any]]
+    readers: list[str] | None
+    """Who may read the collection beside the admins. None is everyone."""
 
 
 class IngestState(IngestInput, IngestOutput):
@@ -60,6 +66,8 @@ async def ingest(state: IngestInput, runtime: Runtime[Context]) -> IngestOutput:
         if documents or request.get("remove") or request.get("reembed") or keep is not None:
             refuse("not_admin", "Changing documents needs a token with the admin scope.")
         require_reader(runtime, user_of({}, runtime), name)
+    if documents:
+        require_unmistakable(name)
     ready, skipped = await asyncio.to_thread(_prepare, documents)
 
     collection = await open_collection(runtime, name)
@@ -83,10 +91,8 @@ async def ingest(state: IngestInput, runtime: Runtime[Context]) -> IngestOutput:
         "removed": sorted(unwanted & known.keys()),
         "skipped": skipped,
         "reembedded": reembedded,
-        "catalog": [
-            {"source": source, "passages": len(manifest["passages"])}
-            for source, manifest in sorted(manifests(collection.records).items())
-        ],
+        "catalog": await catalog(runtime, name),
+        "readers": readers_of(name),
     }
 
 
@@ -109,7 +115,11 @@ def _prepare(documents: list[Document]) -> tuple[list[indexing.Prepared], list[d
             reason = "another document in this run has the same name"
         elif len(text) > MAX_DOCUMENT_CHARS:
             reason = f"it is longer than {MAX_DOCUMENT_CHARS:,} characters"
-        elif not (prepared := indexing.prepare(source, text)).passages:
+        elif (date := document.get("date")) and not re.fullmatch(
+            r"\d{4}-\d\d-\d\d(T[\d:.+Z-]+)?", date
+        ):
+            reason = "its date must be written as YYYY-MM-DD"
+        elif not (prepared := indexing.prepare(source, text, date and date[:10])).passages:
             reason = "it has no text"
         else:
             ready.append(prepared)

@@ -1,19 +1,12 @@
-"""What the graph says in its own words, in the asker's language."""
+"""What Hafiz says in its own words: in Arabic or Persian if the question is, else in English."""
 
 from store_config.text import Language, language
-
-LANGUAGE_NAMES: dict[Language, str] = {"en": "English", "ar": "Arabic", "fa": "Persian"}
 
 _REPLIES: dict[str, dict[Language, str]] = {
     "documents": {
         "en": "I don't know: I found no answer to this in the documents.",
         "ar": "لا أعرف؛ لم أجد إجابة عن هذا السؤال في المستندات.",
         "fa": "نمی‌دانم؛ پاسخ این پرسش را در اسناد پیدا نکردم.",
-    },
-    "part": {
-        "en": "I found no answer in the documents to: {}",
-        "ar": "لم أجد في المستندات إجابة عن: {}",
-        "fa": "پاسخ این بخش را در اسناد پیدا نکردم: {}",
     },
     "off_topic": {
         "en": "I can only answer questions about the documents.",
@@ -39,11 +32,6 @@ _REPLIES: dict[str, dict[Language, str]] = {
         "en": "What exactly would you like to know, and about what?",
         "ar": "ما الذي تريد معرفته بالتحديد، وعن أي موضوع؟",
         "fa": "دقیقاً چه چیزی را و دربارهٔ چه موضوعی می‌خواهید بدانید؟",
-    },
-    "quote": {
-        "en": "The documents say: {}",
-        "ar": "ورد في المستندات: {}",
-        "fa": "در اسناد آمده است: {}",
     },
 }
 

@@ -2,15 +2,18 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from heapq import nlargest
 from itertools import zip_longest
+from operator import itemgetter
 from typing import NamedTuple
 
 from langgraph.store.base import BaseStore
 
-from agent.rag.collection import Records, is_live, manifest_key
+from agent.access import AnyRuntime, store_of
+from agent.rag.collection import is_live, open_collection, passage_at, require_same_embedder
 from agent.rag.state import Candidate, Passage
-from agent.search.mirror import Mirror
+from agent.search.index import Index
 from agent.search.rerank import rerank
 from store_config.text import language
 
@@ -18,7 +21,24 @@ _EACH = 8
 """How many passages each of the two searches proposes. Reranking time grows with it."""
 
 
-async def candidates(store: BaseStore, collection: Mirror, query: str) -> list[Candidate]:
+async def search(runtime: AnyRuntime, collections: Sequence[str], query: str) -> list[Candidate]:
+    """The best candidates of these collections together. The caller checks who may read them."""
+    found: list[Candidate] = []
+    for name in collections:
+        collection = await open_collection(runtime, name)
+        require_same_embedder(collection)
+        for candidate in await candidates(store_of(runtime), collection, query):
+            candidate["passage"]["collection"] = name
+            found.append(candidate)
+    if len(collections) == 1:
+        return found
+    best = [
+        each for by in ("similarity", "keywords") for each in nlargest(_EACH, found, itemgetter(by))
+    ]
+    return [each for each in found if each in best]
+
+
+async def candidates(store: BaseStore, collection: Index, query: str) -> list[Candidate]:
     """The best of both searches."""
     records = collection.records
     unseen: set[str] = set()
@@ -51,7 +71,7 @@ async def candidates(store: BaseStore, collection: Mirror, query: str) -> list[C
     unranked = min(meaning.values(), default=0.0)
     return [
         {
-            "passage": _passage(records, key),
+            "passage": passage_at(records, key),
             "similarity": float(meaning.get(key, unranked)),
             "keywords": keyword.get(key, 0.0),
         }
@@ -74,12 +94,10 @@ async def ranked(query: str, found: list[Candidate]) -> list[Ranked]:
     for candidate, logit in zip_longest(found, logits or []):
         passage, similarity = candidate["passage"], candidate["similarity"]
         shared = candidate["keywords"]
-        if logit is not None:
-            points = logit + 4 * shared
-        elif language(passage["text"]) == language(query):
-            points = 3 * similarity + 9 * shared - 5
-        else:  # Across languages shared letters are chance, and would bury the right passage.
-            points = 7 * similarity - 5
+        points = 3 * similarity + 9 * shared - 5 if logit is None else logit + 4 * shared
+        if logit is None and language(passage["text"]) != language(query):
+            # A translation shares no words with the query, so its meaning alone may carry it.
+            points = max(points, 7 * similarity - 5)
         results.append(Ranked({**passage, "score": logistic(points)}, similarity, shared, logit))
     return sorted(results, key=lambda each: (-each.passage["score"], each.passage["source"]))
 
@@ -91,13 +109,3 @@ def logistic(points: float) -> float:
 def searched(passage: Passage) -> str:
     """A passage with its heading, which often names what it is about."""
     return f"{passage.get('heading', '')}\n{passage['text']}".strip()
-
-
-def _passage(records: Records, key: str) -> Passage:
-    source, heading, text = (records[key][field] for field in ("source", "heading", "text"))
-    passage: Passage = {"source": source, "text": text.removeprefix(f"{heading}\n"), "score": 0}
-    if heading:
-        passage["heading"] = heading
-    if page := records[manifest_key(source)]["passages"][key]:
-        passage["page"] = page
-    return passage

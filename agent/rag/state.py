@@ -9,10 +9,17 @@ from agent.access import refuse
 from agent.context import Mode
 from agent.migrations import Format, version_channel
 
-RAG_STATE = Format("question", migrations=[])
+
+def _one_draft(state: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 kept a draft in each part of a question, and version 2 keeps one for all."""
+    from compat.retired.rag import with_one_draft
+
+    return with_one_draft(state)
+
+
+RAG_STATE = Format("question", migrations=[_one_draft])
 
 Update = dict[str, Any]
-Stage = Literal["search", "grade", "generate", "check", "answered", "failed"]
 
 
 class Passage(TypedDict):
@@ -20,6 +27,8 @@ class Passage(TypedDict):
     text: str
     heading: NotRequired[str]
     page: NotRequired[int]
+    date: NotRequired[str]
+    collection: NotRequired[str]
     score: float
     """How well it matches the query, from 0 to 1."""
 
@@ -37,24 +46,15 @@ class Candidate(TypedDict):
 
 
 class Part(TypedDict):
-    """One question of those that the user asked at once, and how far it has come."""
+    """One question of those that the user asked at once."""
 
     question: str
     queries: list[str]
     """What was searched for, the latest last."""
-    stage: Stage
-    """The step that it waits for, or how it ended."""
     candidates: list[Candidate]
     """What `retrieve` hands to `rerank`."""
-    passages: list[Passage]
-    """What the most confident search found."""
-    confidence: float
-    evidence: list[Passage]
-    """What the latest search found, narrowed down by each step."""
-    draft: str
-    cites: list[Citation]
-    """The passages that the draft's marks name."""
-    faithfulness: float
+    ranking: list[dict[str, Any]]
+    """What the latest query found, best first, with its scores. Empty until it is searched for."""
 
 
 class Exchange(TypedDict):
@@ -70,7 +70,8 @@ class Options(TypedDict):
     model: str
     max_retries: int
     human_review: bool
-    min_confidence: float
+    min_confidence: float | None
+    collections: list[str]
 
 
 class RagInput(TypedDict):
@@ -101,31 +102,21 @@ class RagState(RagInput, RagOutput):
     parts: list[Part]
     route: Literal["documents", "ambiguous", "off_topic", "no_documents", "rejected", "withdrawn"]
     clarification: str
+    evidence: list[Passage]
+    """The passages that the model is shown. The draft's marks count them from 1."""
+    draft: str
+    """The answer so far. Empty if the model found none."""
+    problem: str
+    """What is wrong with the draft, in words for the model. Empty if nothing is known to be."""
+    unclear: bool
+    """Whether the model declined because the question needs analysing first."""
+    faithfulness: float
+    hide_draft: bool
+    """Whether a required review bars the asker from seeing the draft."""
 
 
 def new_part(question: str) -> Part:
-    return {
-        "question": question,
-        "queries": [question],
-        "stage": "search",
-        "candidates": [],
-        "passages": [],
-        "confidence": 0.0,
-        "evidence": [],
-        "draft": "",
-        "cites": [],
-        "faithfulness": 0.0,
-    }
-
-
-def at(state: RagState, stage: Stage) -> list[Part]:
-    return [part for part in state["parts"] if part["stage"] == stage]
-
-
-def advanced(state: RagState, stage: Stage, results: list[Part]) -> Update:
-    """The update that replaces the parts at `stage` with `results`, in order."""
-    new = iter(results)
-    return {"parts": [next(new) if part["stage"] == stage else part for part in state["parts"]]}
+    return {"question": question, "queries": [question], "candidates": [], "ranking": []}
 
 
 T = TypeVar("T")

@@ -94,11 +94,12 @@ async def evaluate(
     if not questions and (file := conversations.find_conversations(folder)):
         if mode or translation or leave_out or fit:
             raise Failure("--mode, --translation, --leave-out and --fit are for --questions.")
+        corpus = conversations.corpus_beside(file)
         talks = sample(conversations.read_conversations(file), limit, seed)
         with output.progress_bars() as bars:
             bench = Bench(file.resolve().parent.name, bars, upload, concurrency, seconds)
             async with connect(url, token, user) as server:
-                result = await chat.evaluate_conversations(server, bench, file.parent, talks, model)
+                result = await chat.evaluate_conversations(server, bench, corpus, talks, model)
         print_json(result) if as_json else output.print_tables(chat.conversation_tables(result))
         output.tell_failures(result["results"])
         return

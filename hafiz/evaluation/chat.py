@@ -10,7 +10,7 @@ from typing import Any
 from langchain_core.messages import convert_to_messages
 
 from hafiz.client import Connection, run_failure
-from hafiz.evaluation.conversations import FILE_NAME, Conversation, Turn
+from hafiz.evaluation.conversations import Conversation, Turn
 from hafiz.evaluation.experiment import Bench, Json
 from hafiz.evaluation.memory import throwaway_user
 from hafiz.evaluation.tables import Table
@@ -28,14 +28,13 @@ _COSTS = {  # JSON key: (label, format)
 async def evaluate_conversations(
     server: Connection,
     bench: Bench,
-    folder: Path,
+    corpus: Sequence[Path],
     conversations: Sequence[Conversation],
     model: str | None,
 ) -> Json:
-    """The documents are those in `folder`/corpus, if there is one."""
+    """`corpus` holds the documents, if there are any."""
     collection = f"eval-{uuid.uuid4().hex[:12]}"
-    corpus = [path for path in folder.iterdir() if path.name.lower() == "corpus"]
-    documents = {"collection": collection} if find(corpus) else {"collections": []}
+    documents: Json = {"collection": collection} if find(corpus) else {"collections": []}
 
     async def hold(inputs: Json) -> Json:
         conversation = Conversation.model_validate(inputs)
@@ -48,7 +47,7 @@ async def evaluate_conversations(
 
     try:
         if "collection" in documents:
-            await ingest(server, corpus, collection=collection, exclude={FILE_NAME})
+            await ingest(server, corpus, collection=collection)
         outcomes = await bench.run(
             "conversations",
             [(each.model_dump(mode="json"), {}) for each in conversations],
@@ -70,10 +69,11 @@ async def _take_turn(user: Connection, turn: Turn, context: Json) -> Json:
     """The `events` stream shows every model call, also those whose tokens the user never sees."""
     thread, started = await user.thread(turn.thread), time.perf_counter()
     calls, tokens, first_token, tools = 0, 0, None, []
+    message: Json = {"messages": [{"role": "user", "content": turn.say}]}
     async for part in user.sdk.runs.stream(
         thread,
         "assistant",
-        input={"messages": [{"role": "user", "content": turn.say}]},
+        input=message,
         context=context,
         metadata=user.metadata,
         stream_mode=["messages-tuple", "events"],

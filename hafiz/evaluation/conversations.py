@@ -48,6 +48,10 @@ def find_conversations(folder: Path) -> Path | None:
     return next((path for path in files if path.name.lower() == FILE_NAME), None)
 
 
+def corpus_beside(file: Path) -> list[Path]:
+    return [path for path in file.parent.iterdir() if path.name.lower() == "corpus"]
+
+
 def read_conversations(path: Path) -> list[Conversation]:
     """One conversation a line. A line that is not one is refused by its number."""
     conversations = []

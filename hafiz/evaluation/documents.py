@@ -83,9 +83,9 @@ async def _ingest(server: Connection, bench: Bench, plan: Plan, collection: str)
 async def _warm_up(server: Connection, question: Question, collection: str) -> None:
     """Load the reranker and the index, or the first mode would look slower than the others.
 
-    Nothing passes a threshold of 1, so no chat model is paid for. A fault will show again later.
+    A fault will show again later.
     """
-    context: Json = {"collection": collection, "mode": "linear", "min_confidence": 1}
+    context: Json = {"collection": collection, "mode": "linear"}
     with suppress(Failure):
         await server.run("rag", {"question": question.text}, **context)
 

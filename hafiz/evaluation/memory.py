@@ -78,10 +78,10 @@ async def _ask(
         return {"recalled": recalled, "answer": await reply(question) if answers else None}
 
     async def reply(question: str) -> str:
-        # It learns nothing, or later questions would recall earlier answers. The collection is
-        # an empty one, so that the team's documents play no part.
+        # It learns nothing, or later questions would recall earlier answers. It gets no
+        # collection, so that the team's documents play no part.
         turn = {"messages": [{"role": "user", "content": _BRIEFLY + question}]}
-        output = await user.run("assistant", turn, model=model, learn=False, collection=user.user)
+        output = await user.run("assistant", turn, model=model, learn=False, collections=[])
         return str(convert_to_messages(output["messages"][-1:])[0].text)
 
     return await bench.run(

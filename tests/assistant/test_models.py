@@ -4,13 +4,13 @@ import json
 import threading
 
 import pytest
+from agent.memory.findings import Reflection
 from langchain_core.messages import HumanMessage
 
 from agent.access import Refused
-from agent.memory.findings import Reflection
 from agent.models import chat_model, default_model
 from agent.models.failures import ModelFailure
-from agent.models.structured import Form, ask, parse
+from agent.models.structured import JsonReply, ask, parse
 from tests.support.graphs import on
 from tests.support.openai_mock import KEY, Error, call, text_of
 
@@ -135,7 +135,7 @@ async def test_a_form_is_sent_as_a_strict_schema_where_the_model_has_it(
     assert schema.get("strict", False) is structured
 
 
-class Verdict(Form):
+class Verdict(JsonReply):
     score: float
     note: str = ""
 

@@ -9,7 +9,7 @@ from langgraph.types import Command, interrupt
 from structlog.testing import capture_logs
 
 from agent.context import Context
-from agent.memory.shelf import MEMORY
+from agent.memory.storage import MEMORY
 from agent.migrations import ASSISTANT_STATE, NewerData
 from agent.state import State
 from tests.support.docs import assistant_with, run_page

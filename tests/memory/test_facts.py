@@ -9,15 +9,16 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from agent.memory import revisions, semantic
-from agent.memory.shelf import Shelf, now
-from agent.memory.support import supports
+from agent.memory.storage import UserMemory
+from agent.records import now
+from compat.retired.support import supports
 from tests.support.graphs import on
 from tests.support.openai_mock import call, text_of
 
 
 @pytest.fixture
 def shelf(store):
-    return Shelf(store, "default")
+    return UserMemory(store, "default")
 
 
 def said(quote, message=None):

@@ -2,9 +2,9 @@
 
 import pytest
 
+from agent.offline.questions import parts_of
 from agent.rag.citations import cited, disarmed, unmarked
-from agent.rag.grounding import support
-from agent.rag.questions import parts_of
+from compat.retired.grounding import support
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from agent.migrations import Format
 from agent.records import read_all
+from agent.search.index import Index
 from agent.search.keywords import KeywordIndex
-from agent.search.mirror import Mirror
 
 
 def index_of(texts):
@@ -41,7 +41,7 @@ def test_an_edited_index_scores_like_a_fresh_one(edits, query):
 
 
 def process(store):
-    return Mirror(store, ("notes", "all"), Format("note"), lambda record: record["note"])
+    return Index(store, ("notes", "all"), Format("note"), lambda record: record["note"])
 
 
 async def test_each_process_sees_the_others_writes_and_deletes(store):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.search.stopwords import is_question
+from agent.offline.stopwords import is_question
 from store_config.namespaces import label, thread_id, unlabel
 from store_config.text import fold, language, standardise
 

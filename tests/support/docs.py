@@ -22,7 +22,7 @@ def run_page(name, **names):
 def assistant_with(store, saver=None, *, tools=(), middleware=(), state=State):
     """The assistant, as it would be after a reader's edits to agent/graph.py."""
     agent = create_agent(
-        graph.OfflineModel(rules=graph.offline.reply),
+        graph.OfflineModel(),
         tools,
         middleware=[*graph.middleware, *middleware],
         state_schema=state,

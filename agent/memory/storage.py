@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, Literal, Self, TypedDict, get_args
 
 from langgraph.store.base import BaseStore
@@ -12,7 +11,7 @@ from agent.access import AnyRuntime, store_of, user_of
 from agent.memory.shapes import checked_text
 from agent.migrations import Format
 from agent.records import RECORD, Namespace, Record, batches, key_of, put, stamped
-from agent.search.mirror import Mirror, mirror
+from agent.search.index import Index, open_index
 from store_config.namespaces import user_namespace
 
 Kind = Literal["semantic", "episodic", "procedural"]
@@ -31,7 +30,7 @@ class Source(TypedDict):
 
 
 @dataclass(frozen=True)
-class Shelf:
+class UserMemory:
     """Everything that is remembered about one user."""
 
     store: BaseStore
@@ -45,12 +44,14 @@ class Shelf:
     def namespace(self, *rest: str) -> Namespace:
         return user_namespace(self.user, *rest)
 
-    def mirror(self, kind: Kind) -> Mirror:
-        return mirror(self.store, self.namespace(kind), MEMORY, partial(checked_text, kind=kind))
+    def index(self, kind: Kind) -> Index:
+        return open_index(
+            self.store, self.namespace(kind), MEMORY, partial(checked_text, kind=kind)
+        )
 
-    async def read(self, kind: Kind) -> Mirror:
+    async def read(self, kind: Kind) -> Index:
         """The kind's records. Facts and rules are few, and edited in Studio, so they are reread."""
-        return await self.mirror(kind).refresh(force=kind != "episodic")
+        return await self.index(kind).refresh(force=kind != "episodic")
 
     async def get(self, kind: Kind, key: str) -> Record | None:
         item = await self.store.aget(self.namespace(kind), key)
@@ -86,12 +87,6 @@ def source_turn(revision: Record) -> str:
     return turn_id(revision["source"]["thread"], revision["source"]["message"])
 
 
-def now() -> str:
-    return datetime.now(UTC).isoformat()
-
-
-@lru_cache(maxsize=65_536)
-def moment(at: str) -> datetime:
-    """An ISO 8601 time. One without a zone is taken as UTC."""
-    parsed = datetime.fromisoformat(at)
-    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+def is_recallable(record: Record) -> bool:
+    """Not if its message was edited away, or if release 0.1.0 withheld it when forgetting."""
+    return not (record.get("abandoned") or record.get("withheld"))

@@ -25,8 +25,8 @@ _MAX_STAMPS = 16
 log = structlog.get_logger(__name__)
 
 
-class Mirror:
-    """Get one from `mirror`. Call `refresh` before reading, and make every change with `write`."""
+class Index:
+    """Get one from `index`. Call `refresh` before reading, and make every change with `write`."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class Mirror:
         self._writer = uuid.uuid4().hex
         self._lock = asyncio.Lock()
 
-    async def refresh(self, *, force: bool = False) -> "Mirror":
+    async def refresh(self, *, force: bool = False) -> "Index":
         """Catch up with other writers. `force` also sees edits that left no stamp, as Studio's."""
         async with self._lock:
             stamps = None
@@ -125,21 +125,21 @@ class Mirror:
 
 
 # Kept apart by first label, so that a crowd of users never evicts a collection of documents.
-_mirrors: WeakKeyDictionary[BaseStore, defaultdict[str, LRUCache[Namespace, Mirror]]]
-_mirrors = WeakKeyDictionary()
+_indexes: WeakKeyDictionary[BaseStore, defaultdict[str, LRUCache[Namespace, Index]]]
+_indexes = WeakKeyDictionary()
 
 
-def mirror(
+def open_index(
     store: BaseStore,
     namespace: Namespace,
     data_format: Format,
     searchable: Callable[[Record], str] = lambda record: record.get("text", ""),
-) -> Mirror:
-    """The mirror of a namespace.
+) -> Index:
+    """The index of a namespace.
 
     `searchable` gives the text to find a record by, or raises ValueError to have it left out.
     """
-    recent = _mirrors.setdefault(store, defaultdict(lambda: LRUCache(maxsize=1024)))[namespace[0]]
+    recent = _indexes.setdefault(store, defaultdict(lambda: LRUCache(maxsize=1024)))[namespace[0]]
     if namespace not in recent:
-        recent[namespace] = Mirror(proxy(store), namespace, data_format, searchable)
+        recent[namespace] = Index(proxy(store), namespace, data_format, searchable)
     return recent[namespace]

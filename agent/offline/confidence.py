@@ -5,22 +5,20 @@ for any colloquial question. So it is one of several signs in a logistic regress
 answerable questions from unanswerable ones and from those whose answer was taken out.
 """
 
+import math
+from collections.abc import Mapping, Sequence
 from statistics import fmean, median
+from typing import Any
 
-from agent.rag.colloquial import is_colloquial
-from agent.rag.questions import subject_words
-from agent.rag.retrieval import Ranked, logistic, searched
+from agent.offline.colloquial import is_colloquial
+from agent.offline.questions import subject_words
 from agent.search.keywords import grams
 from agent.search.rerank import rerank
 from readers.splitting import sentences
 from store_config.text import language, words
 
-STRONG = 0.75
-"""From here on, adaptive mode does not have the passages graded."""
 OFFLINE_GATE = 0.5
 """The offline model quotes whatever it is given, so this decides when it abstains."""
-MODEL_GATE = 0.05
-"""A real model can read a doubtful passage and decline, so only a hopeless search stops here."""
 
 _WEIGHTS = {
     # sign: (with the cross-encoder, without it)
@@ -39,16 +37,18 @@ _WEIGHTS = {
 _RIVALS = 7
 
 
-async def confidence(query: str, ranking: list[Ranked], *, asked: str) -> float:
+async def confidence(query: str, ranking: Sequence[Mapping[str, Any]], *, asked: str) -> float:
     """From 0 to 1. `asked` is the question as the user put it, before any rewording."""
     if not ranking:
         return 0.0
     best, rivals = ranking[0], ranking[1 : 1 + _RIVALS]
-    text, terms = searched(best.passage), set(subject_words(query) or words(query))
-    foreign = language(query) != language(best.passage["text"])
+    text = f"{best['passage'].get('heading', '')}\n{best['passage']['text']}"
+    terms = set(subject_words(query) or words(query))
+    foreign = language(query) != language(best["passage"]["text"])
     signs = {
-        "meaning_lead": best.similarity - median([each.similarity for each in rivals] or [0.2]),
-        "keyword_lead": best.keywords - median([each.keywords for each in rivals] or [0]),
+        "meaning_lead": best["similarity"]
+        - median([each["similarity"] for each in rivals] or [0.2]),
+        "keyword_lead": best["keywords"] - median([each["keywords"] for each in rivals] or [0]),
         "coverage": 0 if foreign else _coverage(terms, text),
         "missing_term": any(_is_exact(term, query) for term in terms - set(words(text))),
         "colloquial": is_colloquial(asked),
@@ -56,11 +56,12 @@ async def confidence(query: str, ranking: list[Ranked], *, asked: str) -> float:
         "arabic": language(query) == "ar",
         "constant": 1,
     }
-    if best.logit is not None:
-        nothing, *each = await rerank(query, ["", *sentences(best.passage["text"])]) or []
-        signs |= {"passage": best.logit, "sentence": max(each), "nothing": nothing}
-    column = int(best.logit is None)
-    return logistic(sum(_WEIGHTS[name][column] * value for name, value in signs.items()))
+    if best["logit"] is not None:
+        nothing, *each = await rerank(query, ["", *sentences(best["passage"]["text"])]) or []
+        signs |= {"passage": best["logit"], "sentence": max(each), "nothing": nothing}
+    column = int(best["logit"] is None)
+    points = sum(_WEIGHTS[name][column] * value for name, value in signs.items())
+    return (1 + math.tanh(points / 2)) / 2
 
 
 def _coverage(terms: set[str], text: str) -> float:

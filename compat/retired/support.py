@@ -5,7 +5,7 @@ It lets a model reframe what the user said and add nothing, which stops a memory
 
 import re
 
-from agent.search.stopwords import content_words
+from agent.offline.stopwords import content_words
 from store_config.text import words
 
 # What turns "Shiraz, since May" into "I live in Shiraz", or "shorter!" into "Keep answers short".
@@ -24,12 +24,6 @@ _NEGATION = frozenset(
     words("no not never don doesn stop avoid without لا لن لم ليس لست توقف بدون نه نکن نیستم هرگز")
 )
 _CLAUSE_END = re.compile(r"[.!?؟,،;؛:](?:\s|$)|\n|\s(?:and|but|اما|ولی|لكن)\s|\sو\s?")
-
-
-def quotes(quote: str, message: str) -> bool:
-    """Whether the message holds the quote, spelling variants and punctuation aside."""
-    wanted = "".join(words(quote))
-    return bool(wanted) and wanted in "".join(words(message))
 
 
 def supports(message: str, claim: str) -> bool:

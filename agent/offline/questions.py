@@ -1,12 +1,10 @@
-"""Cheap signs that a question needs the model's analysis before it is searched for."""
+"""Reading a question by its words: its parts, its subject, and whether it is a follow-up."""
 
 import re
+from collections.abc import Mapping, Sequence
 
-from agent.rag.state import Exchange
-from agent.search.stopwords import content_words, is_question
+from agent.offline.stopwords import content_words, is_question
 from store_config.text import words
-
-MAX_PARTS = 4
 
 _ASKS = frozenset(
     words("""what who whom whose where when why how which
@@ -49,17 +47,11 @@ def parts_of(question: str) -> list[str]:
     return [*parts, question[start:]]
 
 
-def is_follow_up(question: str, history: list[Exchange]) -> bool:
+def is_follow_up(question: str, history: Sequence[Mapping[str, str]]) -> bool:
     if not history:
         return False
     answers_us = is_question(history[-1]["answer"])
     return answers_us or leans_on_context(question) or bool(_ELLIPTIC.search(question))
-
-
-def may_follow_up(question: str, history: list[Exchange]) -> bool:
-    """Also where only a reader could tell, as the question is very short: "The price?"."""
-    is_short = len(subject_words(question)) <= 2
-    return is_follow_up(question, history) or bool(history and is_short)
 
 
 def leans_on_context(question: str) -> bool:

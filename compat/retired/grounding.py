@@ -6,11 +6,10 @@ A model that invents answers may also approve them, so some faults fail a draft 
 import re
 from collections.abc import Sequence
 
+from agent.offline.stopwords import content_words
 from agent.rag.citations import unmarked
-from agent.rag.figures import has_new_number
 from agent.search.keywords import grams
-from agent.search.stopwords import content_words
-from readers.splitting import sentences
+from compat.retired.figures import has_new_number
 from store_config.text import language, words
 
 _LINK = re.compile(r"(?:://|www\.|\]\(|mailto:)([^\s<>()\"'«»]*[\w/])|([\w.+-]+@[\w.-]*\w)")
@@ -49,17 +48,6 @@ def support(draft: str, question: str, sources: Sequence[str]) -> float | None:
     if translated or len(added) < 3:
         return None
     return share if share >= 0.2 else 0
-
-
-def is_quoted(draft: str, sources: Sequence[str]) -> bool:
-    """Whether the draft is whole sentences of its sources. Less could have dropped a "not"."""
-    said = words(unmarked(draft))
-    known = [words(sentence) for source in sources for sentence in sentences(source)]
-    ends = {0}
-    for start in range(len(said)):
-        if start in ends:
-            ends |= {start + len(each) for each in known if said[start : start + len(each)] == each}
-    return len(said) in ends
 
 
 def _has_link(text: str, link: str) -> bool:

@@ -1,0 +1,121 @@
+"""Keeping a thread's messages fit to send: valid for every provider, and short enough."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+import structlog
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ModelRequest,
+    ModelResponse,
+    SummarizationMiddleware,
+    hook_config,
+)
+from langchain_core.messages import (
+    AIMessage,
+    AnyMessage,
+    HumanMessage,
+    RemoveMessage,
+    ToolMessage,
+    get_buffer_string,
+)
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from langgraph.runtime import Runtime
+from langgraph.types import Overwrite
+
+from agent import prompts
+from agent.context import Context
+from agent.conversation import count_tokens, this_turn, user_messages
+from agent.middleware.attachments import MAX_ATTACHED_CHARS, as_sent
+from agent.models import chat_model
+from agent.state import State
+from store_config.settings import settings
+
+CLEAR = "/clear"
+
+log = structlog.get_logger(__name__)
+
+
+class History(AgentMiddleware[State, Context]):
+    """Obeys `/clear`, answers the tool calls that a cancelled run left open, and summarises."""
+
+    @hook_config(can_jump_to=["end"])
+    async def abefore_agent(self, state: State, runtime: Runtime[Context]) -> dict[str, Any] | None:
+        if state.get("refusal"):
+            return None
+        everything = RemoveMessage(REMOVE_ALL_MESSAGES)
+        if user_messages(state["messages"])[-1].text.strip().lower() == CLEAR:
+            merged = {"remembered": Overwrite([]), "sources": Overwrite([])}
+            return merged | {"messages": [everything], "jump_to": "end"}
+        messages: Sequence[Any] = with_every_call_answered(state["messages"])
+        if count_tokens(messages) >= settings().summarise_after_tokens:
+            try:
+                messages = await _summarised(list(messages), state["model"], runtime)
+            except Exception as error:  # the history stays whole
+                log.warning("summary_failed", error=type(error).__name__)
+        return None if messages == state["messages"] else {"messages": [everything, *messages]}
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Context],
+        handler: Callable[[ModelRequest[Context]], Awaitable[ModelResponse]],
+    ) -> ModelResponse:
+        start = len(request.messages) - len(this_turn(request.messages))
+        messages = [
+            as_sent(message, with_images=n >= start) if message.type == "human" else message
+            for n, message in enumerate(request.messages)
+        ]
+        return await handler(request.override(messages=messages))
+
+
+def with_every_call_answered(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
+    """Put a result after each tool call. Providers reject a history in which one has none."""
+    repaired: list[AnyMessage] = []
+    waiting: list[str] = []
+    for message in [*messages, None]:
+        if isinstance(message, ToolMessage):
+            if message.tool_call_id in waiting:
+                waiting.remove(message.tool_call_id)
+                repaired.append(message)
+            continue
+        reason = "This call was interrupted, and has no result."
+        repaired += [ToolMessage(reason, tool_call_id=call, status="error") for call in waiting]
+        waiting = []
+        if isinstance(message, AIMessage):
+            waiting = [str(c["id"]) for c in (*message.tool_calls, *message.invalid_tool_calls)]
+        if message is not None:
+            repaired.append(message)
+    return repaired
+
+
+async def _summarised(
+    messages: list[AnyMessage], model_name: str, runtime: Runtime[Context]
+) -> Sequence[Any]:
+    """langchain's middleware, run with this turn's model. It keeps the last quarter as it is."""
+    model, limit = await chat_model(model_name), settings().summarise_after_tokens
+    files: list[dict[str, str]] = []
+
+    async def summarise(older: list[AnyMessage]) -> str:
+        files.extend(file for m in older for file in m.additional_kwargs.get("attachments", []))
+        prompt = prompts.SUMMARY.format(messages=get_buffer_string(older, format="xml"))
+        reply = await model.ainvoke([HumanMessage(prompt, additional_kwargs={"task": "Summary"})])
+        if not reply.text.strip():
+            raise ValueError("The summary is empty.")
+        return reply.text.strip()
+
+    summariser = SummarizationMiddleware[Any, Context](
+        model,
+        summarizer=summarise,
+        trigger=("tokens", limit),
+        keep=("tokens", max(1, limit // 4)),
+        token_counter=count_tokens,
+        trim_tokens_to_summarize=None,  # trimming would drop the start unread
+    )
+    if not (update := await summariser.abefore_model({"messages": messages}, runtime)):
+        return messages
+    _, summary, *kept = update["messages"]
+    while sum(len(file["text"]) for file in files) > MAX_ATTACHED_CHARS:
+        summary.content += f"\n\n(The attachment {files.pop(0)['name']} is no longer available.)"
+    summary.additional_kwargs["attachments"] = files
+    # The `messages` stream shows each new message object that a node returns, but no dict.
+    return [summary.model_dump(), *kept]

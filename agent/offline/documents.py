@@ -1,0 +1,131 @@
+"""The `rag` graph's tasks with no model. It answers by quoting the best passage's best sentence."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
+
+from agent.offline.colloquial import formal, is_colloquial, with_synonyms
+from agent.offline.confidence import OFFLINE_GATE, confidence
+from agent.offline.phrases import SAYS
+from agent.offline.questions import (
+    is_follow_up,
+    is_vague,
+    leans_on_context,
+    parts_of,
+    subject_words,
+)
+from agent.offline.stopwords import is_question
+from agent.search.keywords import KeywordIndex
+from agent.search.rerank import rerank
+from readers.splitting import sentences
+from store_config.text import language, words
+
+Json = dict[str, Any]
+
+
+def questions_in(question: str, history: Sequence[Mapping[str, str]]) -> list[str]:
+    """The separate questions in a message, each made to stand alone."""
+    if is_follow_up(question, history):
+        question = _standalone(question, history[-1]["question"])
+    first, *rest = parts_of(question)
+    return [first, *(_standalone(part, first) if leans_on_context(part) else part for part in rest)]
+
+
+def _standalone(question: str, before: str) -> str:
+    """Add the earlier subject, unless the question names enough to have one of its own."""
+    own = subject_words(question)
+    borrowed = [word for word in before.split() if set(subject_words(word)) - set(own)]
+    if len(own) > 2 or not borrowed:
+        return question
+    return f"{question} ({' '.join(word.strip('?؟()') for word in borrowed)})"
+
+
+async def quotation(
+    question: str, query: str, asked: str, ranking: Sequence[Json], threshold: float | None
+) -> tuple[str, float]:
+    """The sentence to quote, or none if the confidence, which comes second, is too low."""
+    sure = await confidence(query, ranking, asked=asked)
+    if not ranking or sure < (OFFLINE_GATE if threshold is None else threshold):
+        return "", sure
+    options, index = sentences(ranking[0]["passage"]["text"]), KeywordIndex()
+    for option in options:
+        index.add(option, option)
+    shared = index.search(" ".join(subject_words(question)), len(options))
+    logits = await rerank(question, options) or [0.0] * len(options)
+    best = max(range(len(options)), key=lambda n: logits[n] + 6 * shared.get(options[n], 0))
+    # A line that ends in a colon only announces the answer.
+    quote = " ".join(options[best:]) if options[best].endswith((":", "?", "؟")) else options[best]
+    quote = _disarmed(" ".join(quote.split()))
+    is_foreign = language(quote) != language(asked)
+    return (SAYS["quote"][language(asked)].format(quote) if is_foreign else quote), sure
+
+
+def joined(asked: str, parts: Sequence[str], answers: Mapping[str, str]) -> str:
+    """A paragraph for each part, answered or declined. Empty if none was answered."""
+    declined = SAYS["part"][language(asked)]
+    paragraphs = [answers.get(part) or declined.format(_disarmed(part)) for part in parts]
+    return "\n\n".join(dict.fromkeys(paragraphs)) if answers else ""
+
+
+def _disarmed(text: str) -> str:
+    """A document's own footnote mark must not pass for a citation."""
+    return re.sub(
+        r"`[^`]*`|[\[【]([^\]】]*\d[^\]】]*)[\]】]", lambda m: f"⟦{m[1]}⟧" if m[1] else m[0], text
+    )
+
+
+async def _analyze(data: Json, details: Json) -> Json:
+    if is_vague(data["question"]) and not is_question(data["question"]):
+        return {"route": "off_topic"}
+    questions = questions_in(data["question"], data["history"])
+    if all(map(is_vague, questions)):
+        return {"route": "ambiguous"}
+    return {"questions": list(map(formal, questions))}
+
+
+async def _grade(data: Json, details: Json) -> Json:
+    """Rules cannot read, so they keep retrieval's first choice."""
+    return {"relevant": [item["passages"][0]["n"] for item in data["items"] if item["passages"]]}
+
+
+async def _generate(data: Json, details: Json) -> Json:
+    asked, answers, confidences = data["question"], {}, [0.0]
+    can_analyse = details["can_analyse"]
+    if can_analyse and (is_vague(asked) or len(parts_of(asked)) > 1):
+        return {"unclear": True, "confidence": 0}
+    for part in details["searches"]:
+        question, ranking = part["question"], part["ranking"]
+        threshold = details["min_confidence"]
+        quote, sure = await quotation(question, part["queries"][-1], asked, ranking, threshold)
+        confidences.append(sure)
+        best = ranking[0]["passage"] if ranking else None
+        if quote and best in details["evidence"]:
+            answers[question] = f"{quote} [{details['evidence'].index(best) + 1}]"
+    return {
+        "answerable": bool(answers),
+        "answer": joined(asked, data["parts"], answers),
+        "unclear": can_analyse and is_colloquial(asked),
+        "confidence": max(confidences),
+    }
+
+
+async def _check(data: Json, details: Json) -> Json:
+    """Its own drafts are quotations, so it only looks for the sentences that it cited."""
+    known = " ".join(word for passage in data["passages"] for word in words(passage["text"]))
+    framing = "|".join(re.escape(phrase.format("")) for phrase in SAYS["quote"].values())
+    claims = re.findall(rf"^(?:{framing})?(.*) \[\d+\]$", data["answer"], re.MULTILINE)
+    unsupported = [claim for claim in claims if " ".join(words(claim)) not in known]
+    return {"unsupported": unsupported, "faithfulness": float(bool(claims) and not unsupported)}
+
+
+async def _rewrite(data: Json, details: Json) -> Json:
+    return {"queries": [with_synonyms(item["question"]) for item in data["items"]]}
+
+
+TASKS: dict[str, Callable[[Json, Json], Awaitable[Json]]] = {
+    "Analysis": _analyze,
+    "Grades": _grade,
+    "Draft": _generate,
+    "Verdict": _check,
+    "Rewrite": _rewrite,
+}

@@ -1,0 +1,253 @@
+"""The steps of the `rag` graph. Each does its work and decides nothing: graph.py routes."""
+
+import asyncio
+import uuid
+from itertools import chain, repeat, zip_longest
+
+from langchain_core.language_models import BaseChatModel
+from langgraph.runtime import Runtime
+
+from agent import access
+from agent.context import Context, context_of
+from agent.models import chat_model
+from agent.rag import judging
+from agent.rag.approval import must_hide
+from agent.rag.citations import cited, renumbered, same
+from agent.rag.judging import consult, shown
+from agent.rag.permissions import named_in, readable
+from agent.rag.prompts import Analysis, Draft, Grades, Rewrite
+from agent.rag.replies import reply
+from agent.rag.retrieval import ranked, search
+from agent.rag.settings import rag_settings
+from agent.rag.state import (
+    Citation,
+    Options,
+    Part,
+    Passage,
+    RagInput,
+    RagState,
+    Update,
+    new_part,
+    validated,
+)
+from store_config.text import printable, words
+
+MAX_QUESTION_CHARS, MAX_PARTS, MAX_PASSAGES, HISTORY = 2_000, 4, 10, 3
+_SHOWN = 6  # passages for each part
+
+
+async def start(state: RagState, runtime: Runtime[Context]) -> Update:
+    """Check the request, pin its options and forget the last question's working."""
+    request, user = validated(RagInput, state), access.user_of(state, runtime)
+    question = printable(request["question"]).strip()
+    if not 0 < len(question) <= MAX_QUESTION_CHARS:
+        access.refuse("question_length", f"A question has 1 to {MAX_QUESTION_CHARS:,} characters.")
+    options = _options(runtime)
+    has_documents = await readable(runtime, user, options["collections"])
+    return {
+        "owner": user,
+        "question": question,
+        "question_id": uuid.uuid4().hex,
+        "history": request.get("history", [])[-HISTORY:],
+        "options": options,
+        "parts": [new_part(question)],
+        "route": "documents" if has_documents else "no_documents",
+        "query": question,
+        "status": None,
+        "unclear": False,
+        "hide_draft": must_hide(runtime),
+        **dict.fromkeys(("answer", "clarification", "draft", "problem"), ""),
+        **{name: [] for name in ("citations", "passages", "evidence")},
+        **dict.fromkeys(("confidence", "faithfulness", "llm_calls", "tokens", "rewrites"), 0),
+    }
+
+
+def _options(runtime: Runtime[Context]) -> Options:
+    context, config = context_of(runtime), rag_settings()
+    mode, threshold = context.mode, context.min_confidence
+    # Skipping the check or lowering the threshold would be a way round a required review.
+    if config.require_review != "off":
+        mode, threshold = "adaptive" if mode == "linear" else mode, None
+    return {
+        "collection": context.collection,
+        "collections": named_in(context),
+        "mode": mode,
+        "model": access.allowed_model(runtime),
+        "max_retries": context.max_retries,
+        "human_review": context.human_review,
+        "min_confidence": config.min_confidence if threshold is None else threshold,
+    }
+
+
+async def analyze(state: RagState, runtime: Runtime[Context]) -> Update:
+    """Make the question standard and standalone, split it into its parts, and classify it."""
+    history = [{k: str(v)[:MAX_QUESTION_CHARS] for k, v in t.items()} for t in state["history"]]
+    model, question = await _model(state, runtime), state["question"]
+    analysis = await consult(model, Analysis, history=history, question=question)
+    questions = list(dict.fromkeys(filter(None, map(_usable, analysis.questions)))) or [question]
+    if len(questions) > MAX_PARTS:  # the rest share the last part, so that none goes unmentioned
+        questions[MAX_PARTS - 1 :] = [" ".join(questions[MAX_PARTS - 1 :])[:MAX_QUESTION_CHARS]]
+    return {
+        "parts": [new_part(each) for each in questions],
+        "route": analysis.route,
+        "clarification": _usable(analysis.clarification),
+    }
+
+
+async def retrieve(state: RagState, runtime: Runtime[Context]) -> Update:
+    """Search by meaning and by keyword, for each part's latest query."""
+    # Rights are checked again, because a thread's owner can edit its state and jump to any node.
+    names = await readable(runtime, access.user_of(state, runtime), state["options"]["collections"])
+
+    async def find(part: Part) -> Part:
+        return {**part, "candidates": await search(runtime, names, part["queries"][-1])}
+
+    return {"parts": await asyncio.gather(*map(find, state["parts"]))}
+
+
+async def rerank(state: RagState, runtime: Runtime[Context]) -> Update:
+    """Order the candidates, and choose those that the model is shown."""
+    parts: list[Part] = []
+    for part in state["parts"]:
+        ranking = [each._asdict() for each in await ranked(part["queries"][-1], part["candidates"])]
+        parts.append({**part, "candidates": [], "ranking": ranking[:MAX_PASSAGES]})
+    passages = state["passages"] or _best(parts, MAX_PASSAGES)[:MAX_PASSAGES]
+    return {"parts": parts, "evidence": _best(parts, _SHOWN), "passages": passages}
+
+
+async def grade(state: RagState, runtime: Runtime[Context]) -> Update:
+    """Ask in one call which passages are relevant. One that the model does not name is not."""
+    numbered = list(enumerate(state["evidence"], start=1))
+    items = [
+        {
+            "question": part["question"],
+            "passages": [
+                shown(p, n) for b in _best([part], _SHOWN) for n, p in numbered if same(p, b)
+            ],
+        }
+        for part in state["parts"]
+    ]
+    relevant = (await consult(await _model(state, runtime), Grades, items=items)).relevant
+    return {"evidence": [passage for n, passage in numbered if n in relevant]}
+
+
+async def generate(state: RagState, runtime: Runtime[Context]) -> Update:
+    """Draft the answer. A second attempt is told what was wrong with the first."""
+    parts, passages, threshold = (
+        state["parts"],
+        state["evidence"],
+        state["options"]["min_confidence"],
+    )
+    early = state["options"]["mode"] != "linear" and "analyze" not in state["trace"]
+    rejected = {"answer": state["draft"], "problem": state["problem"]}
+    draft = await consult(
+        await _model(state, runtime),
+        Draft,
+        {
+            "searches": parts,
+            "evidence": passages,
+            "min_confidence": threshold,
+            "can_analyse": early,
+        },
+        passages=[shown(passage, n) for n, passage in enumerate(passages, start=1)],
+        question=state["question"],
+        parts=[part["question"] for part in parts],
+        **({"rejected": rejected} if state["problem"] else {}),
+    )
+    best = max(passage["score"] for passage in passages)
+    confidence = best if draft.confidence is None else draft.confidence
+    answered = draft.answerable and confidence >= (threshold or 0)
+    text = printable(draft.answer).strip() if answered else ""
+    update: Update = {"draft": text, "problem": text and judging.fault_in(text, passages)}
+    if text or confidence >= state["confidence"]:  # the output shows the most promising search
+        update |= {"confidence": confidence, "passages": _best(parts, MAX_PASSAGES)[:MAX_PASSAGES]}
+    return update | {"unclear": draft.unclear and not text, "faithfulness": 0}
+
+
+async def check(state: RagState, runtime: Runtime[Context]) -> Update:
+    """Have the model score the draft against the passages that it cites."""
+    model, question = await _model(state, runtime), _standalone(state)
+    citations: list[Citation] = [
+        {**state["evidence"][n - 1], "n": n} for n in cited(state["draft"])
+    ]
+    score, problem = await judging.faithfulness(model, question, state["draft"], citations)
+    return {"faithfulness": score, "problem": problem}
+
+
+async def rewrite(state: RagState, runtime: Runtime[Context]) -> Update:
+    """Find other words for each part, in one call. A part that gets none keeps its ranking."""
+    items = [
+        {
+            "question": part["question"],
+            "tried": part["queries"],
+            "nearest": [f"{p.get('heading', '')}: {p['text'][:100]}" for p in _best([part], 4)],
+        }
+        for part in state["parts"]
+    ]
+    model, problem = await _model(state, runtime), state["problem"]
+    queries = (await consult(model, Rewrite, items=items, problem=problem)).queries
+    parts = [
+        {**part, "queries": [*part["queries"], query], "ranking": []}
+        if query and words(query) not in map(words, part["queries"])
+        else part
+        for part, query in zip(
+            state["parts"], chain(map(_usable, queries), repeat("")), strict=False
+        )
+    ]
+    return {"parts": parts, "rewrites": state["rewrites"] + 1}
+
+
+async def finish(state: RagState, runtime: Runtime[Context]) -> Update:
+    citations: list[Citation] = []
+    answer = renumbered(state["draft"], state["evidence"], citations)
+    return _ending(state, "answered", answer) | {"citations": citations}
+
+
+async def clarify(state: RagState, runtime: Runtime[Context]) -> Update:
+    asked = state["clarification"]
+    is_question = asked.endswith(("?", "؟"))  # no check has seen this text, so it may only ask
+    return _ending(
+        state, "clarify", asked if is_question else reply("ambiguous", state["question"])
+    )
+
+
+async def refuse(state: RagState, runtime: Runtime[Context]) -> Update:
+    return _ending(state, "abstained", reply(state["route"], state["question"]))
+
+
+def _ending(state: RagState, status: str, answer: str) -> Update:
+    return {
+        "status": status,
+        "answer": answer,
+        "passages": sorted(state["passages"], key=lambda passage: -passage["score"]),
+        "query": " ".join(part["queries"][-1] for part in state["parts"]),
+        "history": [*state["history"], {"question": _standalone(state), "answer": answer}],
+        "parts": [],
+        "evidence": [],
+        "draft": "",
+    }
+
+
+async def _model(state: RagState, runtime: Runtime[Context]) -> BaseChatModel:
+    if must_hide(runtime):  # only a jump into the graph gets here
+        access.refuse("review", "Answers must be reviewed here. Ask the question again.")
+    return await chat_model(access.allowed_model(runtime, state["options"]["model"]))
+
+
+def _best(parts: list[Part], each: int) -> list[Passage]:
+    """The first so many passages of every part, taken in turns, and none twice."""
+    found: list[Passage] = []
+    for rank in zip_longest(*(part["ranking"][:each] for part in parts)):
+        for entry in filter(None, rank):
+            if not any(same(entry["passage"], other) for other in found):
+                found.append(entry["passage"])
+    return found
+
+
+def _standalone(state: RagState) -> str:
+    return " ".join(part["question"] for part in state["parts"])
+
+
+def _usable(text: str) -> str:
+    """A model's wording of a question, or nothing if it is empty or runs on."""
+    return printable(text).strip() if words(text) and len(text) <= MAX_QUESTION_CHARS else ""

@@ -1,0 +1,72 @@
+"""The assistant's reply when a person may have to review it. What they release is the reply."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, cast
+
+from langchain.agents.middleware import ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage, AnyMessage
+from langgraph.config import get_config
+
+from agent.access import allowed_model, store_of, thread_of, user_of
+from agent.context import Context, context_of
+from agent.conversation import this_turn
+from agent.models import chat_model
+from agent.rag import approval, judging
+from agent.rag.citations import cited, only_marks_of
+from agent.rag.replies import reply
+from agent.rag.settings import rag_settings
+from agent.rag.tools import passages_in
+
+Handler = Callable[[ModelRequest[Context]], Awaitable[ModelResponse]]
+Writer = Callable[[ModelRequest[Context], Handler], Awaitable[ModelResponse]]
+
+
+async def write_for_review(
+    request: ModelRequest[Context], handler: Handler, write: Writer
+) -> ModelResponse:
+    """Nothing that the model writes after reading a passage is shown before it has passed."""
+    runtime, state = request.runtime, cast(dict[str, Any], request.state)
+    turn = this_turn(state["messages"])
+    # Or the model could answer from an earlier turn's passages, with no search to set off a review.
+    request = request.override(messages=[m if m in turn else _blanked(m) for m in request.messages])
+    if not (passages := [passage for message in turn for passage in passages_in(message)]):
+        return await write(request, handler)
+
+    store, user, thread = store_of(runtime), user_of(state, runtime), thread_of(runtime)
+    draft, question = await approval.load_draft(store, user, thread), turn[0].text
+    if not draft or draft["id"] != turn[-1].id:
+        config = get_config() | {"callbacks": None}
+        response = await approval.unseen(cast(Any, write(request, handler)), config)
+        message = response.result[0]
+        if message.tool_calls:
+            message.content = [b for b in message.content if _is_not_text(b)] or ""
+            return cast(ModelResponse, response)
+        score = 0.0
+        if citations := message.additional_kwargs.get("citations"):
+            model = await chat_model(allowed_model(runtime, state["model"]))
+            checking = judging.faithfulness(model, question, message.text, citations)
+            score, problem = await approval.unseen(checking, config)
+            if not problem and rag_settings().require_review != "all":
+                return cast(ModelResponse, response)
+        draft = approval.Draft(
+            id=str(turn[-1].id), question=question, text=message.text, score=score, sources=passages
+        )
+        await approval.save_draft(store, user, thread, draft)
+
+    context = context_of(runtime, state).model_dump(exclude={"user_id"}, exclude_none=True)
+    text, why_not = await approval.reviewed(draft, user, context, runtime)
+    citations = {each["n"]: each for n in cited(text) for each in passages if each["n"] == n}
+    released = only_marks_of(text, citations) or reply(why_not, question)
+    extras = {"citations": list(citations.values())}
+    return ModelResponse([AIMessage(released, additional_kwargs=extras)])
+
+
+def _blanked(message: AnyMessage) -> AnyMessage:
+    if not passages_in(message):
+        return message
+    return message.model_copy(update={"content": "Search again to see these.", "artifact": None})
+
+
+def _is_not_text(block: object) -> bool:
+    """Providers need their reasoning and tool-call blocks back."""
+    return isinstance(block, dict) and block.get("type") != "text"

@@ -1,0 +1,142 @@
+"""The assistant's document tools. Each passage gets a number that is its own in the thread."""
+
+from collections.abc import Sequence
+from math import ceil
+from typing import Annotated, Any
+
+from langchain.tools import ToolRuntime, tool
+from langchain_core.messages import ToolMessage
+from langgraph.types import Command
+
+from agent.access import refuse, user_of
+from agent.context import Context, context_of
+from agent.rag.citations import disarmed, place
+from agent.rag.collection import catalog, read_passages
+from agent.rag.permissions import named_in, readable
+from agent.rag.retrieval import ranked, search
+from agent.rag.settings import rag_settings
+from agent.rag.state import Citation, Passage
+from store_config.text import fold
+
+Runtime = ToolRuntime[Context, Any]
+
+_MOST_PASSAGES = {"search_documents": 6, "read_document": 20}
+_LISTED = 100
+_CITE = """\
+Answer from these passages, in the user's language, and put the passage's number after each claim, \
+as in [{n}]. If none of them states the answer, say that you don't know."""
+_NOTHING = "No passage was found. If the user asked about the team, say that you don't know."
+
+
+@tool
+async def search_documents(
+    question: Annotated[
+        str,
+        "One standalone question, with the names and codes that it depends on. Write Arabic and "
+        "Persian in their own script.",
+    ],
+    runtime: Runtime,
+) -> Command[Any]:
+    """Search the team's documents: its policies, procedures, amounts, tables and other facts."""
+    if "run_context" not in runtime.state:
+        from compat.retired.rag import resume_search
+
+        return await resume_search(question, runtime)  # release 0.1.0 paused this call
+    runtime.stream_writer({"progress": {"step": "searching", "query": question}})
+    query = question[:2000]
+    ranking = await ranked(query, await search(runtime, await _collections(runtime), query))
+    passages = _numbered([each.passage for each in ranking], runtime)
+    runtime.stream_writer({"progress": {"step": "found", "passages": len(passages)}})
+
+    threshold = context_of(runtime, runtime.state).min_confidence
+    threshold = rag_settings().min_confidence if threshold is None else threshold
+    shown = [passage for passage in passages if passage["score"] >= (threshold or 0)]
+    text = f"{_as_text(shown)}\n\n{_CITE.format(n=shown[0]['n'])}" if shown else _NOTHING
+    scores = [[each.similarity, each.keywords, each.logit] for each in ranking]
+    return _result(text, passages, runtime, scores=scores, min_confidence=threshold)
+
+
+@tool
+async def read_document(
+    source: Annotated[str, "Its name, as a search or the list gave it."],
+    runtime: Runtime,
+    part: Annotated[int, "Which part of a long document, from 1."] = 1,
+) -> Command[Any]:
+    """Read a whole document, to summarise or compare it."""
+    runtime.stream_writer({"progress": {"step": "reading", "source": source, "part": part}})
+    documents, size = await _documents(runtime), _MOST_PASSAGES["read_document"]
+    named = [each for each in documents if source in (each["name"], each["source"])]
+    named = named or [each for each in documents if fold(source) in fold(each["name"])]
+    if len(named) != 1:
+        names = ", ".join(each["name"] for each in (named or documents)[:_LISTED])
+        refuse("unknown_document", f"{source!r} is not one document's name. There are: {names}")
+    [document] = named
+    if not 1 <= part <= (parts := ceil(document["passages"] / size)):
+        refuse("unknown_part", f"This document has parts 1 to {parts}.")
+    span = slice((part - 1) * size, part * size)
+    found = await read_passages(runtime, document["collection"], document["source"], span)
+    passages = _numbered(found, runtime)
+    ending = f"Part {part} of {parts}. {_CITE.format(n=passages[0]['n'])}"
+    return _result(f"{_as_text(passages)}\n\n{ending}", passages, runtime)
+
+
+@tool
+async def list_documents(
+    runtime: Runtime, containing: Annotated[str, "Only the names that hold this."] = ""
+) -> str:
+    """List the names of the team's documents."""
+    runtime.stream_writer({"progress": {"step": "listing"}})
+    found = [each for each in await _documents(runtime) if fold(containing) in fold(each["name"])]
+    lines = [f"- {each['name']} {each.get('date', '')}".strip() for each in found[:_LISTED]]
+    more = f"\nand {len(found) - _LISTED} more: narrow it down." if len(found) > _LISTED else ""
+    return "\n".join(lines) + more or "There are no such documents."
+
+
+TOOLS = [search_documents, read_document, list_documents]
+
+
+def passages_in(message: Any) -> list[Citation]:
+    """The numbered passages of a document tool's result. Any other message has none."""
+    is_ours = isinstance(message, ToolMessage) and message.name in _MOST_PASSAGES
+    return list(message.artifact["citations"]) if is_ours and message.artifact else []
+
+
+async def _collections(runtime: Runtime) -> list[str]:
+    names = named_in(context_of(runtime, runtime.state))
+    return await readable(runtime, user_of(runtime.state, runtime), names)
+
+
+async def _documents(runtime: Runtime) -> list[dict[str, Any]]:
+    """With several collections, a document's `name` starts with its collection's."""
+    names = await _collections(runtime)
+    return [
+        each | {"collection": name, "name": f"{name}/" * (len(names) > 1) + each["source"]}
+        for name in names
+        for each in await catalog(runtime, name)
+    ]
+
+
+def _numbered(passages: Sequence[Passage], runtime: Runtime) -> list[Citation]:
+    """Calls of one step run side by side, so each leaves room for those that stand before it."""
+    messages = runtime.state["messages"]
+    given = [passage["n"] for message in messages for passage in passages_in(message)]
+    first = max([runtime.state.get("last_passage", 0), *given]) + 1
+    for call in next(m for m in reversed(messages) if m.type == "ai").tool_calls:
+        room = _MOST_PASSAGES.get(call["name"], 0)
+        if call["id"] == runtime.tool_call_id:
+            break
+        first += room
+    return [{**passage, "n": n} for n, passage in enumerate(passages[:room], start=first)]
+
+
+def _as_text(passages: Sequence[Citation]) -> str:
+    dates = [f", dated {each['date']}" if "date" in each else "" for each in passages]
+    pairs = zip(passages, dates, strict=True)
+    return "\n\n".join(f"{place(each)}{date}\n{disarmed(each['text'])}" for each, date in pairs)
+
+
+def _result(text: str, passages: list[Citation], runtime: Runtime, **more: Any) -> Command[Any]:
+    artifact = {"status": "answered" if passages else "abstained", "citations": passages} | more
+    message = ToolMessage(text, artifact=artifact, tool_call_id=runtime.tool_call_id)
+    last = max((passage["n"] for passage in passages), default=0)
+    return Command(update={"messages": [message], "last_passage": last})
