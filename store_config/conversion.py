@@ -9,7 +9,11 @@ import numpy as np
 from ctranslate2.specs import common_spec, transformer_spec
 from safetensors.numpy import load_file
 
+from store_config.tokens import SENTENCEPIECE
+
 SOURCE_FILES = ["config.json", "tokenizer.json", "model.safetensors"]
+_POOLING = "1_Pooling/config.json"
+OPTIONAL_FILES = [SENTENCEPIECE, _POOLING]
 
 
 def convert(source: Path, target: Path) -> None:
@@ -18,18 +22,33 @@ def convert(source: Path, target: Path) -> None:
     if config["model_type"] not in ("bert", "xlm-roberta") or config["hidden_act"] != "gelu":
         raise ValueError("only BERT and XLM-R encoders run locally")
     weights = {
-        name.removeprefix("roberta.").removeprefix("bert."): array.astype(np.float32)
+        name.removeprefix("roberta.").removeprefix("bert."): array.astype(np.float32, copy=False)
         for name, array in load_file(source / "model.safetensors").items()
     }
     spec = _specification(config, weights)
     spec.validate()
     spec.optimize(quantization="int8")
     spec.save(str(target))
-    shutil.copyfile(source / "tokenizer.json", target / "tokenizer.json")
+    # The model is given token ids, so loading a vocabulary would only cost time and memory.
+    (target / "vocabulary.json").write_text('["0"]')
+    tokens = SENTENCEPIECE if (source / SENTENCEPIECE).exists() else "tokenizer.json"
+    shutil.copyfile(source / tokens, target / tokens)
+    (target / "pooling.txt").write_text(_pooling(source / _POOLING))
     for head in ("classifier.out_proj", "classifier"):
         if f"{head}.weight" in weights:
             row = np.append(weights[f"{head}.weight"][0], weights[f"{head}.bias"][0])
             np.save(target / "head.npy", row)
+
+
+def _pooling(file: Path) -> str:
+    """How the model's makers turn its tokens' vectors into one: `mean`, `cls` or `max`."""
+    config = json.loads(file.read_bytes()) if file.exists() else {}
+    # Older sentence-transformers wrote a flag for each mode, as in `pooling_mode_cls_token`.
+    flagged = [key.split("_")[2] for key in config if "_mode_" in key and config[key]]
+    mode = config.get("pooling_mode") or "+".join(flagged) or "mean"
+    if mode not in ("mean", "cls", "max"):
+        raise ValueError(f"its pooling is {mode}, and only mean, cls and max run locally")
+    return str(mode)
 
 
 def _specification(config: dict[str, Any], weights: dict[str, np.ndarray]) -> Any:
@@ -70,7 +89,6 @@ def _specification(config: dict[str, Any], weights: dict[str, np.ndarray]) -> An
     spec = transformer_spec.TransformerEncoderModelSpec(encoder, pooling_layer=bool(pooler))
     if pooler:
         linear(spec.pooler_dense, pooler)
-    # The model is given token ids, so its vocabulary only has to be of the right size.
     spec.register_vocabulary([str(n) for n in range(config["vocab_size"])])
     spec.config.unk_token = "0"
     spec.config.layer_norm_epsilon = config["layer_norm_eps"]

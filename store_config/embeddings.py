@@ -2,19 +2,23 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 
 from cachetools import LRUCache
 from langchain_core.embeddings import Embeddings
 
-from store_config.encoders import encoder
+from store_config.encoders import encoder, pooling
 from store_config.settings import settings
 
 
 def embedder_name() -> str:
     """Names the vector space. Each indexed record carries it, which is how a change is noticed."""
     name = settings().embeddings
-    return f"{name}@{settings().embedding_dims}" if name.startswith("openai:") else name
+    if name.startswith("openai:"):
+        return f"{name}@{settings().embedding_dims}"
+    # Release 0.1.0 took the mean for every model, so its vectors for the others are outdated.
+    return name if pooling(name) == "mean" else f"{name}#{pooling(name)}"
 
 
 class _ConfiguredEmbeddings(Embeddings):
@@ -52,17 +56,16 @@ class _ConfiguredEmbeddings(Embeddings):
 @cache
 def _backend(name: str) -> Callable[[list[str]], list[list[float]]]:
     if not name.startswith("openai:"):
-        return encoder(name).embed
+        return encoder(settings().embeddings).embed
 
     from langchain_openai import OpenAIEmbeddings
-    from openai import APIStatusError, OpenAIError
+    from openai import APIStatusError, BadRequestError, OpenAIError, UnprocessableEntityError
 
     config = settings()
     if not config.openai_key:
         raise ValueError(f"HAFIZ_EMBEDDINGS={config.embeddings} needs OPENAI_API_KEY.")
     remote = OpenAIEmbeddings(
         model=config.embeddings.removeprefix("openai:"),
-        dimensions=config.embedding_dims,
         api_key=config.openai_key,
         base_url=config.openai_base_url,
         timeout=config.model_timeout,
@@ -70,9 +73,19 @@ def _backend(name: str) -> Callable[[list[str]], list[list[float]]]:
         check_embedding_ctx_length=False,  # send text: compatible servers take no token ids
     )
 
+    # Many embedders reject `dimensions`, so it goes only to those whose vectors need shortening.
+    if remote.model.startswith("text-embedding-3"):
+        remote.dimensions = config.embedding_dims
+
     def embed(texts: list[str]) -> list[list[float]]:
+        texts = [text[:6000] for text in texts]  # 8,192 tokens at most
         try:
-            return remote.embed_documents([text[:6000] for text in texts])  # 8,192 tokens at most
+            vectors = remote.embed_documents(texts)
+            if vectors and len(vectors[0]) > config.embedding_dims and not remote.dimensions:
+                with suppress(BadRequestError, UnprocessableEntityError):  # Then its size is named.
+                    vectors = remote.embed_documents(texts, dimensions=config.embedding_dims)
+                    remote.dimensions = config.embedding_dims
+            return vectors
         except OpenAIError as error:
             # The provider's own words can quote the key, and errors are shown to callers.
             status = f" ({error.status_code})" if isinstance(error, APIStatusError) else ""

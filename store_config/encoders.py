@@ -7,7 +7,8 @@ Every call here blocks, so async code goes through `asyncio.to_thread`.
 import os
 import shutil
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -15,63 +16,81 @@ import ctranslate2
 import numpy as np
 from filelock import FileLock
 from huggingface_hub import constants, snapshot_download
-from tokenizers import Tokenizer, Truncation
 
-from store_config.conversion import SOURCE_FILES, convert
+from store_config.conversion import OPTIONAL_FILES, SOURCE_FILES, convert
 from store_config.namespaces import label
 from store_config.settings import settings
 from store_config.text import standardise
+from store_config.tokens import Text, tokenizer
 
-_BATCH_TOKENS = 512  # small batches of like length waste the least on padding
+_REVISIONS = {  # so that a change upstream cannot change the vectors; pin others as name@commit
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": (
+        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+    ),
+    "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1": "1427fd652930e4ba29e8149678df786c240d8825",
+}
+_POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "mean": lambda states: states.mean(axis=0),
+    "cls": lambda states: states[0],
+    "max": lambda states: states.max(axis=0),
+}
+_BATCH_TOKENS = 256  # small batches of like length waste the least on padding
+_CORES = min(os.cpu_count() or 1, 8)
 _loading = threading.Lock()
+
+if "X86_V4" in np.show_config("dicts")["SIMD Extensions"].get("found", ()):
+    os.environ.setdefault("CT2_FORCE_CPU_ISA", "AVX512")  # CTranslate2 stops at AVX2 unless told
 
 
 class Encoder:
     """A sentence embedder or a cross-encoder."""
 
     def __init__(self, folder: Path) -> None:
-        self._tokenizer = Tokenizer.from_file(folder / "tokenizer.json").compile()
-        threads = min(os.cpu_count() or 1, 8)
-        self._model = ctranslate2.Encoder(str(folder), compute_type="int8", intra_threads=threads)
-        head = folder / "head.npy"
+        self._tokenize = tokenizer(folder)
+        # Each core takes whole batches. Cores that share one wait for each other at every layer.
+        self._model = ctranslate2.Encoder(
+            str(folder), compute_type="int8", inter_threads=_CORES, intra_threads=1
+        )
+        head, pooling = folder / "head.npy", folder / "pooling.txt"
         self._head = np.load(head) if head.exists() else None
+        self._pool = _POOLINGS[pooling.read_text() if pooling.exists() else "mean"]
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        """Unit vectors: the mean over each text's first 256 tokens."""
-        vectors: list[list[float]] = [[] for _ in texts]
-        for rows, output in self._run([standardise(text) for text in texts], max_tokens=256):
-            for (row, length), states in zip(rows, np.array(output.last_hidden_state), strict=True):
-                mean = states[:length].mean(axis=0)
-                vectors[row] = (mean / np.linalg.norm(mean)).tolist()
-        return vectors
+        """Unit vectors, pooled from each text's first 256 tokens."""
+        vectors = self._run([standardise(text) for text in texts], max_tokens=256)
+        return [(vector / np.linalg.norm(vector)).tolist() for vector in vectors]
 
     def score(self, query: str, texts: Sequence[str]) -> list[float]:
         """How well each text answers the query, as a logit."""
         if self._head is None:
             raise ValueError("HAFIZ_RERANKER must name a cross-encoder.")
-        scores = np.zeros(len(texts))
         pairs = [(standardise(query), standardise(text)) for text in texts]
-        for rows, output in self._run(pairs, max_tokens=384):
-            logits = np.array(output.pooler_output) @ self._head[:-1] + self._head[-1]
-            scores[[row for row, _ in rows]] = logits
-        return [float(score) for score in scores]
+        vectors = self._run(pairs, max_tokens=384)
+        return [float(vector @ self._head[:-1] + self._head[-1]) for vector in vectors]
 
-    def _run(
-        self, inputs: Sequence[str | tuple[str, str]], max_tokens: int
-    ) -> Iterator[tuple[list[tuple[int, int]], ctranslate2.EncoderForwardOutput]]:
-        """Yield each batch's (position, length) pairs with the model's output."""
-        tokens = self._tokenizer.encode_batch(
-            inputs, padding=None, truncation=Truncation(max_tokens)
-        )
-        waiting = sorted(range(len(tokens)), key=lambda row: -len(tokens[row]))
+    def _run(self, inputs: Sequence[Text], max_tokens: int) -> list[np.ndarray]:
+        """A vector for each input: a text's pooled tokens, or what a pair's score is read from."""
+        tokens = self._tokenize(inputs, max_tokens)
+        lengths = [len(ids) for ids, _ in tokens]
+        waiting, batches = sorted(range(len(tokens)), key=lambda row: -lengths[row]), []
         while waiting:
-            size = max(1, _BATCH_TOKENS // len(tokens[waiting[0]]))
-            rows, waiting = waiting[:size], waiting[size:]
-            output = self._model.forward_batch(
-                [tokens[row].ids for row in rows],
-                token_type_ids=[tokens[row].type_ids for row in rows],
-            )
-            yield [(row, len(tokens[row])) for row in rows], output
+            size = max(1, _BATCH_TOKENS // lengths[waiting[0]])
+            batches.append(waiting[:size])
+            del waiting[:size]
+        vectors: dict[int, np.ndarray] = {}
+
+        def forward(rows: list[int]) -> None:
+            ids, types = zip(*(tokens[row] for row in rows), strict=True)
+            output = self._model.forward_batch(list(ids), token_type_ids=list(types))
+            if isinstance(inputs[0], str):
+                for row, states in zip(rows, np.array(output.last_hidden_state), strict=True):
+                    vectors[row] = self._pool(states[: lengths[row]]).copy()
+            else:
+                vectors.update(zip(rows, np.array(output.pooler_output), strict=True))
+
+        with ThreadPoolExecutor(_CORES) as cores:
+            list((cores.map if len(batches) > 1 else map)(forward, batches))
+        return [vectors[row] for row in range(len(tokens))]
 
 
 def encoder(name: str) -> Encoder:
@@ -85,18 +104,34 @@ def _load(name: str) -> Encoder:
     return Encoder(_converted(name))
 
 
+@cache
+def pooling(name: str) -> str:
+    """How this embedder pools. Async code may call it: only the first call for a name waits."""
+    if name in _REVISIONS:
+        return "mean"
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(lambda: (_converted(name) / "pooling.txt").read_text()).result()
+
+
+def local_models() -> list[str]:
+    """The embedder and the reranker that the settings name, unless hosted or off."""
+    names = (settings().embeddings, settings().reranker)
+    return [name for name in names if name != "off" and not name.startswith("openai:")]
+
+
 def prepare() -> None:
-    """Fetch and convert the local models that the settings name, showing progress."""
-    for name in (settings().embeddings, settings().reranker):
-        if name != "off" and not name.startswith("openai:"):
-            _converted(name)
+    """Fetch and convert the local models, showing progress."""
+    for name in local_models():
+        _converted(name)
 
 
 def _converted(name: str) -> Path:
     """The converted model's folder. It appears whole or not at all, so interruption is safe."""
     local = Path(name).expanduser()
-    identity = str(local.resolve()) if local.is_dir() else name
-    target = Path(constants.HF_HOME, "hafiz-int8", label(identity)[-200:])
+    repository, _, revision = name.partition("@")
+    revision = revision or _REVISIONS.get(name, "main")
+    identity = str(local.resolve()) if local.is_dir() else f"{repository}@{revision}"
+    target = Path(constants.HF_HOME, "hafiz-models", label(identity)[-200:])
     if target.exists():
         return target
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -107,7 +142,10 @@ def _converted(name: str) -> Path:
             partial.mkdir()
             try:
                 if not local.is_dir():
-                    local = Path(snapshot_download(name, allow_patterns=SOURCE_FILES))
+                    files = SOURCE_FILES + OPTIONAL_FILES
+                    local = Path(
+                        snapshot_download(repository, revision=revision, allow_patterns=files)
+                    )
                 convert(local, partial)
             except Exception as error:
                 raise RuntimeError(
