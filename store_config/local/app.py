@@ -1,6 +1,7 @@
 """What `http.app` points at: it restores the rows, and saves them before any answer goes out."""
 
 import asyncio
+import gc
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -16,16 +17,13 @@ from starlette.middleware import Middleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from store_config.auth.app import without_development_routes
-from store_config.encoders import encoder
+from store_config.encoders import encoder, local_models
 from store_config.local import expiry, files, recovery, rows, runtime
 from store_config.local.saver import Saver
 from store_config.local.store import Store
-from store_config.settings import settings
 
-_ACTIVE = ("pending", "running")
 _log = structlog.get_logger(__name__)
-_erasures: set[object] = set()
-_committing = asyncio.Lock()
+_scrubbing = asyncio.Lock()
 
 
 @asynccontextmanager
@@ -41,11 +39,12 @@ async def _lifespan(app: Starlette) -> AsyncIterator[None]:
         _every(1, commit),  # Background runs and crons end with nobody waiting for an answer.
         _every(sweep, partial(expiry.expire_threads, saver, store)),
         _every(sweep, store.sweep_ttl),
+        _every(2, partial(_give_space_back, saver, store)),
     ]
     tasks: list[asyncio.Task[object]] = [asyncio.create_task(chore) for chore in chores]
-    if not (embedder := settings().embeddings).startswith("openai:"):
-        # Or the first reply would be on screen for seconds before its turn is remembered.
-        tasks.append(asyncio.create_task(asyncio.to_thread(encoder, embedder)))
+    for name in local_models():  # So that the first turn does not wait for them.
+        tasks.append(asyncio.create_task(asyncio.to_thread(encoder, name)))
+    gc.freeze()  # Or each full collection would walk over every restored row.
     yield
     for task in tasks:
         task.cancel()
@@ -66,26 +65,27 @@ async def _every(seconds: float, chore: Callable[[], Awaitable[object]]) -> None
 
 
 async def _commit(saver: Saver, store: Store) -> None:
-    """Save the rows. When an erasure ends, and again when its own thread goes, scrub the files."""
-    async with _committing:
-        await runtime.settle()
-        erasures = {(r["run_id"], r["status"] in _ACTIVE) for r in rows.table("runs") if _erases(r)}
-        await saver.save()
-        if _erasures - erasures:
-            for owner in (saver, store):
-                async with owner.lock:
-                    await files.scrub(owner.conn)
+    """Save the rows. After an erasure, scrub the files."""
+    await saver.save()
+    async with _scrubbing:
+        if saver.erased:
+            saver.erased = False
+            try:
+                for owner in (saver, store):
+                    async with owner.lock:
+                        await files.scrub(owner.conn)
+            except Exception:
+                saver.erased = True
+                raise
             with suppress(FileNotFoundError):  # An error message may have quoted the user.
                 await asyncio.to_thread(os.truncate, files.path(files.LOG), 0)
             _log.info("files_scrubbed")
-        _erasures.clear()
-        _erasures.update(erasures)
 
 
-def _erases(run: rows.Row) -> bool:
-    request = run["kwargs"]["input"]
-    graph = run["kwargs"]["config"]["configurable"]["graph_id"]
-    return graph == "memory" and isinstance(request, dict) and request.get("action") == "erase"
+async def _give_space_back(*owners: Saver | Store) -> None:
+    for owner in owners:
+        async with owner.lock:
+            await files.shrink(owner.conn)
 
 
 def _commit_before_answering(app: ASGIApp) -> ASGIApp:

@@ -1,17 +1,16 @@
 """Thread TTLs, which the development runtime accepts and never applies."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 import structlog
 from langchain_core.runnables import RunnableConfig
-from langgraph.channels.delta import DeltaChannel
 from langgraph.store.base import BaseStore
 from langgraph_api import config as server_config
 from langgraph_api.graph import GRAPHS, get_graph
 from langgraph_runtime_inmem import database, ops
 
-from store_config.local import rows
+from store_config.history import rebuilt
+from store_config.local import rows, tables
 from store_config.local.saver import Saver
 
 _log = structlog.get_logger(__name__)
@@ -40,7 +39,7 @@ def _due(thread: rows.Row) -> str | None:
     if minutes is None or thread["status"] == "busy":
         return None
     quiet = (datetime.now(UTC) - thread["updated_at"]) / timedelta(minutes=1)
-    if quiet < minutes or thread not in rows.table("threads"):
+    if quiet < minutes or thread not in rows.table("threads", thread["thread_id"]):
         return None
     return str(thread.get("ttl", ttl).get("strategy", "delete"))
 
@@ -54,15 +53,11 @@ async def _keep_latest(saver: Saver, store: BaseStore, thread: rows.Row) -> bool
     # Without its graph, there is no telling which fields depend on the history.
     if not latest or not latest.parent_config or own_graph not in GRAPHS:
         return False
-    values = latest.checkpoint["channel_values"]
-    for graph_id in (own_graph, *GRAPHS):  # Others may have run on this thread too.
-        async with get_graph(graph_id, config, store=store, access_context="threads.read") as graph:
-            if graph_id == own_graph and "version" in values and "version" in graph.channels:
-                # This refuses a newer release's thread, whose history may hold unknown fields.
-                graph.channels["version"].from_checkpoint(values["version"])
-            for name in latest.checkpoint["channel_versions"].keys() - values.keys():
-                if isinstance(channel := graph.channels.get(name), DeltaChannel):
-                    values[name] = await _rebuild(saver, latest.config, name, channel)
+    channels = {}
+    for name in GRAPHS:
+        async with get_graph(name, config, store=store, access_context="threads.read") as graph:
+            channels[name] = graph.channels
+    latest.checkpoint["channel_values"] |= await rebuilt(saver, latest, own_graph, channels)
     async with saver.lock:
         if not _due(thread):  # Someone came back to it meanwhile.
             return False
@@ -78,16 +73,6 @@ async def _keep_latest(saver: Saver, store: BaseStore, thread: rows.Row) -> bool
                 f"DELETE FROM {table} WHERE thread_id = ? AND checkpoint_id < ?", args
             )
         await saver.conn.commit()
-    rows.table("runs")[:] = [
-        run
-        for run in rows.table("runs")
-        if run["thread_id"] != thread["thread_id"] or run["status"] in ("pending", "running")
-    ]
+    tables.Tables(thread["thread_id"])["runs"] = tables.active.get(thread["thread_id"], [])
+    tables.touch(thread["thread_id"])
     return True
-
-
-async def _rebuild(saver: Saver, at: RunnableConfig, name: str, spec: DeltaChannel[Any]) -> Any:
-    history = (await saver.aget_delta_channel_history(config=at, channels=[name]))[name]
-    channel = spec.from_checkpoint(history.get("seed"))
-    channel.replay_writes(history["writes"])
-    return channel.get()

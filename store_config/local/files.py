@@ -2,8 +2,10 @@
 
 import os
 import sqlite3
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Any, TypeVar
 
 import aiosqlite
 
@@ -16,11 +18,17 @@ THREADS = "threads.sqlite"
 STORE = "store.sqlite"
 LOG = "server.log"
 
+T = TypeVar("T")
+Statement = tuple[str, Sequence[Any]]
+"""SQL, and the values for each time that it is to run."""
+
+_SLACK = 1_000_000  # bytes of free pages that are left for new data to use
 _WAL_HEADERS = (b"", b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83")
 _PRAGMAS = """
     PRAGMA synchronous = FULL;  -- a commit is on the disk, not only in the system's cache
     PRAGMA foreign_keys = ON;   -- a deleted item takes its vectors with it
     PRAGMA secure_delete = ON;  -- and is overwritten
+    PRAGMA journal_size_limit = 4200000;  -- the log does not stay as large as its largest commit
 """
 
 
@@ -44,7 +52,7 @@ def prepare(folder: Path) -> None:
     if not any(folder.glob("*.sqlite*")):
         for database in databases:
             with closing(sqlite3.connect(database)) as db:
-                db.execute("PRAGMA journal_mode = WAL")
+                db.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;")
     for database in databases:
         if fault := _fault(database):
             raise DataError(
@@ -84,6 +92,36 @@ def connect_store() -> aiosqlite.Connection:
 def _configure(db: sqlite3.Connection) -> sqlite3.Connection:
     db.executescript(_PRAGMAS)
     return db
+
+
+async def run(db: aiosqlite.Connection, work: Callable[[sqlite3.Connection], T]) -> T:
+    """Do some work on the connection's thread, in one trip where aiosqlite makes one a call."""
+    result: T = await db._execute(work, db._conn)  # type: ignore[no-untyped-call]
+    return result
+
+
+async def commit(db: aiosqlite.Connection, statements: Sequence[Statement]) -> None:
+    """Run all of these or none."""
+
+    def transaction(db: sqlite3.Connection) -> None:
+        with db:
+            for sql, values in statements:
+                db.executemany(sql, values)
+
+    if statements := [(sql, values) for sql, values in statements if values]:
+        await run(db, transaction)
+
+
+async def shrink(db: aiosqlite.Connection) -> None:
+    """Give the system back the pages that deletions freed."""
+    query = """SELECT freelist_count * page_size, auto_vacuum
+    FROM pragma_freelist_count, pragma_page_size, pragma_auto_vacuum"""
+    [(free, incremental)] = await db.execute_fetchall(query)
+    if free > _SLACK and incremental:
+        await db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
+    elif free > _SLACK:  # A file from release 0.1.0 has to be rewritten, once.
+        await db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+        await scrub(db)
 
 
 async def scrub(db: aiosqlite.Connection) -> None:

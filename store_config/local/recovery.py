@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import structlog
 
-from store_config.local import rows
+from store_config.local import rows, tables
 from store_config.local.saver import Saver
 
 _MAX_RECOVERIES = 3
@@ -20,9 +20,8 @@ async def requeue(saver: Saver) -> None:
         run["updated_at"] = datetime.now(UTC)
         if count > _MAX_RECOVERIES:  # It may be what brings the server down.
             run["status"] = "error"
-            for thread in rows.table("threads"):
-                if thread["thread_id"] == run["thread_id"]:
-                    thread["status"] = "error"
+            for thread in rows.table("threads", run["thread_id"]):
+                thread["status"] = "error"
         else:
             # An answer that was used is in the checkpoint. Given again, it would answer the
             # next question. If it was not used yet, the same question is simply asked again.
@@ -30,4 +29,5 @@ async def requeue(saver: Saver) -> None:
             if command and ("resume" in command or not await saver.take_back_command(run)):
                 run["kwargs"]["command"] = None
             run["status"] = "pending"
+        tables.touch(run["thread_id"])
         _log.warning("run_recovered", run_id=str(run["run_id"]), status=run["status"], times=count)

@@ -3,7 +3,7 @@
 They are stored as JSON, so renaming a class cannot make them unreadable.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -11,7 +11,8 @@ from uuid import UUID
 import orjson
 import structlog
 from langgraph_api.serde import json_dumpb
-from langgraph_runtime_inmem.database import GLOBAL_STORE
+
+from store_config.local.tables import Tables
 
 Row = dict[str, Any]
 Key = tuple[str, str]
@@ -29,18 +30,17 @@ _TIMES = {"created_at", "updated_at", "state_updated_at", "next_run_date", "end_
 _log = structlog.get_logger(__name__)
 
 
-def table(name: str) -> list[Row]:
-    """One of the runtime's own lists. It replaces them now and then, so do not keep one."""
-    rows: list[Row] = GLOBAL_STORE[name]
-    return rows
+def table(name: str, thread: UUID | None = None) -> list[Row]:
+    """The rows of one kind: all, or one thread's. Lists get replaced, so do not keep one."""
+    return Tables(thread)[name]
 
 
-def current() -> Iterator[tuple[Key, Row]]:
+def current(names: Iterable[str] = _IDS, thread: UUID | None = None) -> Iterator[tuple[Key, Row]]:
     """Every row worth keeping: each graph's default assistant is made anew at each start."""
-    for name, template in _IDS.items():
-        for row in table(name):
+    for name in names:
+        for row in table(name, thread):
             if not (name.startswith("assistant") and row["metadata"].get("created_by") == "system"):
-                yield (name, template.format_map(row)), row
+                yield (name, _IDS[name].format_map(row)), row
 
 
 def stamp(row: Row) -> tuple[object, ...]:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -10,7 +11,7 @@ from langgraph_api._checkpointer._adapter import _CustomCheckpointerAdapter
 from langgraph_runtime_inmem import database, ops, queue
 from langgraph_runtime_inmem.inmem_stream import Message, get_stream_manager
 
-from store_config.local import rows
+from store_config.local import rows, tables
 
 _POLL_SECONDS = 0.05
 _last_run: dict[str, rows.Row] = {}
@@ -19,6 +20,7 @@ _last_run: dict[str, rows.Row] = {}
 def correct() -> None:
     # Its pickles would be a second, stale copy of the rows, and of words that were erased.
     database.GLOBAL_STORE.flag = "r"
+    tables.install()
     ops.Runs.next = staticmethod(_next_runs)
     ops.Threads.put = staticmethod(_keeping_ttl(ops.Threads.put))
     ops.Threads.patch = staticmethod(_keeping_ttl(ops.Threads.patch))
@@ -33,14 +35,16 @@ async def _next_runs(wait: bool, limit: int = 1) -> AsyncIterator[tuple[rows.Row
     """
     await asyncio.sleep(_POLL_SECONDS if wait else 0)
     now = datetime.now(UTC)
-    due = [r for r in rows.table("runs") if r["status"] == "pending" and r["created_at"] < now]
+    waiting = chain.from_iterable(tables.active.values())
+    due = [run for run in waiting if run["status"] == "pending" and run["created_at"] < now]
     for thread in _last_run.keys() - _at_work().keys():
-        del _last_run[thread]
+        tables.touch(_last_run.pop(thread)["thread_id"])
     for run in sorted(due, key=lambda run: run["created_at"]):
         if limit and str(run["thread_id"]) not in _last_run:
             limit -= 1
             _last_run[str(run["thread_id"])] = run
             run["status"] = "running"
+            tables.touch(run["thread_id"])
             yield run, await database.GLOBAL_RETRY_COUNTER.increment(run["run_id"])
 
 
@@ -51,7 +55,7 @@ def _at_work() -> dict[str, rows.Row]:
 
 
 def _is_deleted(run: rows.Row) -> bool:
-    return not any(run is other for other in reversed(rows.table("runs")))
+    return not any(run is other for other in reversed(rows.table("runs", run["thread_id"])))
 
 
 def is_from_deleted_run(config: RunnableConfig) -> bool:
@@ -68,10 +72,9 @@ async def settle() -> None:
     it idle when a queued run is cancelled, even if another is running or a review is pending.
     """
     at_work = _at_work()
-    active = {r["thread_id"] for r in rows.table("runs") if r["status"] in ("pending", "running")}
-    for thread in rows.table("threads"):
+    for thread in chain.from_iterable(rows.table("threads", each) for each in tables.touched):
         status = thread["status"]
-        if thread["thread_id"] in active:
+        if thread["thread_id"] in tables.active:
             thread["status"] = "busy"
         elif status == "idle" and thread.get("interrupts"):
             thread["status"] = "interrupted"
@@ -92,6 +95,7 @@ def _keeping_ttl(operation: Callable[..., Awaitable[Any]]) -> Callable[..., Awai
         threads = [thread async for thread in await operation(*args, **kwargs)]
         for thread in threads if ttl else ():
             thread.update(ttl=ttl, updated_at=datetime.now(UTC))
+            tables.touch(thread["thread_id"])
         return _each(threads)
 
     return keep

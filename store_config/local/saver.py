@@ -1,18 +1,32 @@
 """The official SQLite checkpointer, plus the server's rows and the deletions that it lacks."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
+from langgraph.checkpoint.base import (
+    WRITES_IDX_MAP,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+    get_checkpoint_metadata,
+)
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph_api import config as server_config
 
-from store_config.local import files, rows, runtime
+from store_config.local import files, rows, runtime, tables
+from store_config.local.journal import Changes, Journal
 
+_TABLES = ("writes", "checkpoints")
+_PUT = "REPLACE INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?)"
+_PUT_WRITES = """INSERT OR {} INTO writes
+(thread_id, checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type, value)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"""
 _RUN_ID = "json_extract(CAST(metadata AS TEXT), '$.run_id')"
 
 # Checkpoints without a thread row have no owner: whoever claimed the id next could read them.
@@ -47,65 +61,53 @@ WHERE thread_id = ?1 AND task_id = '00000000-0000-0000-0000-000000000000' AND ch
 
 
 class Saver(AsyncSqliteSaver):
-    """Deletions are only noted, and `save` commits them together with the rows.
+    """Every change is only noted, and `save` commits all that was noted, together with the rows.
 
-    That makes them atomic, and keeps them from yielding to the event loop: the runtime finds a
-    thread's position in its list, awaits `adelete_thread`, then removes what is at that position.
+    That makes deletions atomic, and lets all the runs at work share one wait for the disk.
     """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._saved: dict[rows.Key, tuple[object, ...]] = {}
+        self.erased = False
+        """Set when an erasure ends, and again when its own thread goes."""
+        self._journal = Journal()
+        self._writes: list[files.Statement] = []
         self._deleted_threads: set[str] = set()
         self._deleted_runs: set[str] = set()
+        self._next_save: asyncio.Task[None] | None = None
 
     async def restore(self) -> None:
         """Hand the saved rows back to the runtime."""
         await self.setup()
         await self.conn.executescript(_SCHEMA)
         for kind, id_, data in await self.conn.execute_fetchall("SELECT * FROM rows"):
-            row = rows.parse(data)
-            rows.table(kind).append(row)
-            self._saved[kind, id_] = rows.stamp(row)
+            self._journal.restore((kind, id_), rows.parse(data))
 
     async def save(self) -> None:
         """Commit what changed since the last save. A cancelled caller does not cut it short."""
-        await asyncio.shield(self._save())
+        self._next_save = self._next_save or asyncio.create_task(self._save())
+        await asyncio.shield(self._next_save)
 
     async def _save(self) -> None:
         async with self.lock:
-            now = dict(rows.current())
-            stamps = {key: rows.stamp(row) for key, row in now.items()}
-            threads = set(self._deleted_threads)
-            # The API passes on any run id that a caller names, even from someone else's thread.
-            runs = {run for run in self._deleted_runs if ("runs", run) not in now}
-            self._deleted_runs = set(runs)
-            if stamps == self._saved and not threads and not runs:
-                return
-            changed = [
-                (*key, rows.dump(row))
-                for key, row in now.items()
-                if stamps[key] != self._saved.get(key)
-            ]
-            # An update that the state rejects is written already, and would fail every later read.
-            failed = {
-                str(row["thread_id"])
-                for kind, id_, _ in changed
-                if kind == "runs" and _is_failed_update(row := now[kind, id_])
-            }
-            gone = self._saved.keys() - now.keys()
-            await self.conn.executemany("DELETE FROM rows WHERE kind = ? AND id = ?", gone)
-            await self.conn.executemany("REPLACE INTO rows VALUES (?, ?, ?)", changed)
-            await self.conn.executemany(_DROP_COMMAND, zip(failed))
-            for table in ("writes", "checkpoints"):
-                await self.conn.executemany(_DELETE_RUN.format(table=table), zip(runs))
-                await self.conn.executemany(
-                    f"DELETE FROM {table} WHERE thread_id = ?", zip(threads)
-                )
-            await self.conn.commit()
-            self._saved = stamps
+            self._next_save = None
+            writes, self._writes = self._writes, []
+            await runtime.settle()
+            threads, runs = set(self._deleted_threads), set(self._deleted_runs)
+            touched = set(tables.touched)
+            changes = self._journal.changes(touched)
+            statements = _statements(changes, writes, threads, runs)
+            tables.touched.clear()
+            try:
+                await files.commit(self.conn, statements)
+            except Exception:
+                tables.touched.update(touched)
+                raise
+            self._journal.saved(changes)
             self._deleted_threads -= threads
             self._deleted_runs -= runs
+            ended = [r for r in changes.changed.values() if r.get("status") not in tables.ACTIVE]
+            self.erased |= any(map(_is_erasure, [*ended, *changes.gone.values()]))
 
     async def take_back_command(self, run: rows.Row) -> bool:
         """Undo a cut-off run's command so that it can be given again, unless it was built on."""
@@ -123,16 +125,39 @@ class Saver(AsyncSqliteSaver):
         return await super().aget_tuple(config)
 
     async def aput(
-        self, config: RunnableConfig, checkpoint: Checkpoint, *args: Any, **kwargs: Any
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        """A deleted run writes nothing more: its thread's id may be someone else's by now."""
-        if runtime.is_from_deleted_run(config):
-            return {"configurable": {**config["configurable"], "checkpoint_id": checkpoint["id"]}}
-        return await super().aput(config, checkpoint, *args, **kwargs)
+        thread, namespace, parent = _place(config)
+        about = json.dumps(get_checkpoint_metadata(config, metadata), ensure_ascii=False)
+        data = (*self.serde.dumps_typed(checkpoint), about.encode(errors="ignore"))
+        await self._write(config, _PUT, [(thread, namespace, checkpoint["id"], parent, *data)])
+        place = {"thread_id": config["configurable"]["thread_id"], "checkpoint_ns": namespace}
+        return {"configurable": place | {"checkpoint_id": checkpoint["id"]}}
 
-    async def aput_writes(self, config: RunnableConfig, *args: Any, **kwargs: Any) -> None:
+    async def aput_writes(
+        self,
+        config: RunnableConfig,
+        writes: Sequence[tuple[str, Any]],
+        task_id: str,
+        task_path: str = "",
+    ) -> None:
+        task = (*_place(config), task_id, task_path)
+        values = [
+            (*task, WRITES_IDX_MAP.get(channel, n), channel, *self.serde.dumps_typed(value))
+            for n, (channel, value) in enumerate(writes)
+        ]
+        conflict = "REPLACE" if all(name in WRITES_IDX_MAP for name, _ in writes) else "IGNORE"
+        await self._write(config, _PUT_WRITES.format(conflict), values)
+
+    async def _write(self, config: RunnableConfig, sql: str, values: Sequence[Any]) -> None:
+        """A deleted run writes nothing more: its thread's id may be someone else's by now."""
         if not runtime.is_from_deleted_run(config):
-            await super().aput_writes(config, *args, **kwargs)
+            self._writes.append((sql, values))
+            await self.save()
 
     async def adelete_thread(self, thread_id: str) -> None:
         self._deleted_threads.add(str(thread_id))
@@ -160,8 +185,39 @@ class Saver(AsyncSqliteSaver):
             await self.conn.commit()
 
 
-def _is_failed_update(run: rows.Row) -> bool:
-    return run["status"] == "error" and bool((run["kwargs"]["command"] or {}).get("update"))
+def _place(config: RunnableConfig) -> tuple[str, str, str | None]:
+    at = config["configurable"]
+    return str(at["thread_id"]), at["checkpoint_ns"], at.get("checkpoint_id")
+
+
+def _statements(
+    changes: Changes, writes: list[files.Statement], threads: set[str], runs: set[str]
+) -> list[files.Statement]:
+    """Rows come first, as a checkpoint needs its thread's. Deletions come last."""
+    # The API passes on any run id that a caller names, even from someone else's thread.
+    runs = {run for run in runs if ("runs", run) in changes.gone}
+    # An update that the state rejects is written already, and would fail every later read.
+    failed = {str(row["thread_id"]) for row in changes.changed.values() if _is_failed_update(row)}
+    changed = [(*key, rows.dump(row)) for key, row in changes.changed.items()]
+    return [
+        ("DELETE FROM rows WHERE kind = ? AND id = ?", list(changes.gone)),
+        ("REPLACE INTO rows VALUES (?, ?, ?)", changed),
+        *writes,
+        (_DROP_COMMAND, list(zip(failed))),
+        *[(_DELETE_RUN.format(table=table), list(zip(runs))) for table in _TABLES],
+        *[(f"DELETE FROM {table} WHERE thread_id = ?", list(zip(threads))) for table in _TABLES],
+    ]
+
+
+def _is_failed_update(row: rows.Row) -> bool:
+    command = row.get("kwargs", {}).get("command") or {}
+    return row.get("status") == "error" and bool(command.get("update"))
+
+
+def _is_erasure(row: rows.Row) -> bool:
+    request = row.get("kwargs", {}).get("input")
+    erases = isinstance(request, dict) and request.get("action") == "erase"
+    return erases and row["kwargs"]["config"]["configurable"]["graph_id"] == "memory"
 
 
 @asynccontextmanager

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import secrets
 import sqlite3
 from contextlib import closing, suppress
+from uuid import uuid4
 
 import pytest
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
@@ -240,3 +242,37 @@ async def test_a_cron_on_the_open_server_runs_as_the_user_that_it_names(client):
     job = {"input": {"action": "list"}, "context": {"user_id": "sara"}}
     cron = await client.crons.create_for_thread(thread, "memory", schedule=EVERY_SECOND, **job)
     assert (await first_cron_run(client, thread, cron))["user"] == "sara"
+
+
+async def test_deleting_gives_the_disk_space_back(server, client):
+    def size():
+        return sum(file.stat().st_size for file in server.data_dir.glob("*.sqlite*"))
+
+    async def shrunk():
+        return size() < before + 2_500_000
+
+    before, thread = size(), await new_thread(client)
+    for n in range(8):
+        ballast = {"ballast": secrets.token_hex(500_000)}
+        await client.store.put_item(["ballast"], str(n), ballast, index=False)
+        await say(client, thread, "one", metadata={"note": secrets.token_hex(50_000)})
+    assert size() > before + 12_000_000
+    await client.threads.delete(thread)
+    for n in range(8):
+        await client.store.delete_item(["ballast"], str(n))
+    await until(shrunk)
+
+
+async def test_operations_on_all_threads_reach_each_one(client):
+    assistant = (await client.assistants.create("assistant"))["assistant_id"]
+    threads = [await new_thread(client) for _ in range(2)]
+    runs = [await start(client, thread, "later", after_seconds=3600) for thread in threads]
+    await client.runs.cancel_many(status="pending")
+    for thread, run in zip(threads, runs, strict=True):
+        assert (await client.runs.get(thread, run))["status"] == "interrupted"
+        await client.runs.wait(thread, assistant, input={"messages": "one"})
+    assert await client.threads.count(metadata={"assistant_id": assistant}) == 2
+    await client.assistants.delete(assistant, delete_threads=True)
+    assert await client.threads.search(ids=threads) == []
+    with pytest.raises(NotFoundError):
+        await client.threads.delete(str(uuid4()))
