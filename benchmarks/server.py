@@ -44,16 +44,21 @@ free_filler = _FreeFiller()
 class Running(NamedTuple):
     url: str
     pid: int
+    seconds: float
+    """From its start to its first answer."""
 
     def peak_megabytes(self) -> int:
         """The most resident memory that it has had. Linux only."""
+        return self.megabytes("VmHWM")
+
+    def megabytes(self, field: str = "VmRSS") -> int:
         status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 // 10**6
+        return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) * 1024 // 10**6
 
 
 @contextmanager
 def running(data_dir: str) -> Iterator[Running]:
-    port = free_port()
+    port, start = free_port(), time.perf_counter()
     command = [sys.executable, "-m", "benchmarks.server", str(port), data_dir]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         try:
@@ -62,7 +67,7 @@ def running(data_dir: str) -> Iterator[Running]:
                 if process.poll() is not None:
                     raise RuntimeError("The server did not start.")
                 time.sleep(0.1)
-            yield Running(url, process.pid)
+            yield Running(url, process.pid, time.perf_counter() - start)
         finally:
             process.kill()
 

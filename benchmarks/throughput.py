@@ -1,8 +1,14 @@
 """Turns a second with many users at once, against a graph that does nothing, on one server."""
 
 import asyncio
+import json
+import sqlite3
 from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated
+from uuid import uuid4
 
 import typer
 
@@ -10,20 +16,45 @@ from benchmarks.common import Locomo, timed
 from benchmarks.server import running
 from hafiz.client import connect
 from hafiz.evaluation.locomo import read_conversations
+from store_config.local import files
 
 
-def main(locomo: Locomo, users: int = 20, turns: int = 10) -> None:
+def main(
+    locomo: Locomo,
+    users: int = 20,
+    turns: int = 10,
+    old_threads: Annotated[int, typer.Option(help="Finished conversations of two turns.")] = 0,
+) -> None:
     """Each of USERS holds a conversation of TURNS, waiting for every reply."""
     said = (turn["text"] for talk in read_conversations(locomo) for turn in talk.turns)
     statements = (text for text in said if "?" not in text)
     rates = {}
-    with TemporaryDirectory() as folder, running(folder) as server:
-        for graph in ("noop", "assistant"):
-            asyncio.run(crowd(server.url, graph, statements, users=2, turns=2))  # warm up
-            seconds = asyncio.run(crowd(server.url, graph, statements, users, turns))
-            rates[graph] = users * turns / seconds
-            print(f"{graph}: {rates[graph]:.1f} turns/s")
+    with TemporaryDirectory() as folder:
+        if old_threads:
+            with running(folder) as server:
+                asyncio.run(crowd(server.url, "assistant", statements, users=1, turns=2))
+            copy_conversation(Path(folder, files.THREADS), old_threads)
+        with running(folder) as server:
+            for graph in ("noop", "assistant"):
+                asyncio.run(crowd(server.url, graph, statements, users=2, turns=2))  # warm up
+                seconds = asyncio.run(crowd(server.url, graph, statements, users, turns))
+                rates[graph] = users * turns / seconds
+                print(f"{graph}: {rates[graph]:.1f} turns/s")
+            print(f"started in {server.seconds:.1f} s, peak memory {server.peak_megabytes():,} MB")
     print(f"{rates['assistant'] / rates['noop']:.2f}x the rate")
+
+
+def copy_conversation(database: Path, times: int) -> None:
+    """Repeat the thread and run rows of the one finished conversation, with new ids."""
+    query = """SELECT kind, id, CAST(data AS TEXT) FROM rows
+    WHERE json_extract(CAST(data AS TEXT), '$.status') IN ('idle', 'success')"""
+    with closing(sqlite3.connect(database)) as db, db:
+        rows = db.execute(query).fetchall()
+        for _ in range(times):
+            text = json.dumps(rows)
+            for _, old, _ in rows:
+                text = text.replace(old, str(uuid4()))
+            db.executemany("INSERT INTO rows VALUES (?, ?, CAST(? AS BLOB))", json.loads(text))
 
 
 async def crowd(url: str, graph: str, statements: Iterator[str], users: int, turns: int) -> float:
