@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from langchain_text_splitters import RecursiveCharacterTextSplitter
 
+from readers.long_tables import cut_tables
 from store_config.text import printable
 
 PASSAGE_CHARS = 600
+_WHOLE_CHARS = PASSAGE_CHARS - 3  # the longest paragraph that the splitter never cuts
 _HEADING_CHARS = 200
 
-_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
+_HEADING = re.compile(r" {0,3}(#{1,6})\s+(\S.*)")  # any space: editors put no-break ones here
 _FENCE = re.compile(r" {0,3}(```|~~~)")
 # A full stop after a lone letter or a title is not the end of a sentence: "J. Smith", "Dr. Rahimi".
 # A letter after a diacritic or a half-space is not alone, though `\b` takes it to be: «ظهرًا.»
@@ -39,7 +41,7 @@ def split(document: str) -> list[Piece]:
     return [
         Piece(text, heading, page if paged else None)
         for body, heading, page in _sections(document)
-        for text in _splitter.split_text(body)
+        for text in _splitter.split_text(cut_tables(body, _WHOLE_CHARS))
         if any(character.isalnum() for character in text)
     ]
 

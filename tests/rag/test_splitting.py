@@ -63,3 +63,29 @@ def test_sentences(expected):
 
 def test_a_letter_after_a_diacritic_is_no_initial():
     assert sentences("يفتح ظهرًا. قال د. سمير ذلك.") == ["يفتح ظهرًا.", "قال د. سمير ذلك."]
+
+
+def test_any_space_may_follow_the_marks_of_a_heading():
+    assert split("#\u00a0Fees\nNone.") == [("None.", "Fees", None)]
+
+
+@pytest.mark.parametrize("edge", ["|", ""])
+@given(rows=st.integers(1, 80), before=st.sampled_from(["", "Prices:\n", "Word. " * 95 + "\n"]))
+def test_every_piece_of_a_table_has_its_header(edge, rows, before):
+    lines = ["Part | Price", "--- | --:", *(f"bolt {n}. Steel | {n}" for n in range(rows))]
+    table = "\n".join(f"{edge} {line} {edge}" for line in lines)
+    passages = [passage.text for passage in split(f"{before}{table}\n\nThat is all.")]
+    assert all(len(passage) <= PASSAGE_CHARS for passage in passages)
+    for n in range(rows):
+        holding = [passage for passage in passages if f"bolt {n}. Steel | {n}" in passage]
+        assert holding
+        assert all("Part | Price" in passage for passage in holding)
+
+
+def test_a_row_too_wide_for_its_header_names_itself_and_each_column():
+    names = ["Branch", "Year", *(f"Sales in week {n}" for n in range(52))]
+    lines = [names, ["---"] * 54, ["Tabriz", "1403", *(str(n * 7) for n in range(52))]]
+    passages = [p.text for p in split("\n".join(" | ".join(line) for line in lines))]
+    assert len(passages) > 1
+    assert all(passage.startswith("Branch: Tabriz; Year: 1403; ") for passage in passages)
+    assert passages[-1].endswith("Sales in week 51: 357")

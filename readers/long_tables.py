@@ -1,0 +1,72 @@
+"""Cuts a long Markdown table into short ones, so that every figure keeps its column's name."""
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile, zip_longest
+
+_RULE = re.compile(r"\|?(?:\s*:?-+:?\s*\|)+(?:\s*:?-+:?)?")
+_BAR = re.compile(r"(?<!\\)\|")
+_CAPTION_CHARS = 100  # left free in the first part, for the line that introduces the table
+
+
+def cut_tables(text: str, size: int) -> str:
+    """`text` with each table as paragraphs of up to `size` characters, each with the header."""
+    lines, out, at = text.split("\n"), list[str](), 0
+    while at < len(lines):
+        if "|" in lines[at] and at + 1 < len(lines) and _RULE.fullmatch(lines[at + 1].strip()):
+            following = (lines[n] for n in range(at, len(lines)))
+            table = list(takewhile(lambda line: "|" in line, following))
+            out += ["", "\n\n".join(_parts(table, size)), ""]
+            at += len(table)
+        else:
+            out.append(lines[at])
+            at += 1
+    return text if out == lines else re.sub(r"\n{3,}", "\n\n", "\n".join(out))
+
+
+def cells(line: str) -> list[str]:
+    """The cells of one row of a Markdown table."""
+    inner = re.sub(r"^\||(?<!\\)\|$", "", line.strip())
+    return [cell.strip() for cell in _BAR.split(inner)]
+
+
+def row(values: list[str]) -> str:
+    """One row of a Markdown table."""
+    return f"| {' | '.join(values)} |"
+
+
+def _parts(table: list[str], size: int) -> Iterator[str]:
+    if len(whole := "\n".join(table)) <= size or len(table) == 2:
+        yield whole
+        return
+    names = cells(table[0])
+    header = f"{row(names)}\n{row(['---'] * len(names))}"
+    part, room = header, size - _CAPTION_CHARS
+    for values in map(cells, table[2:]):
+        line = row(values)
+        if part != header and len(part) + len(line) >= room:
+            yield part
+            part, room = header, size
+        if len(header) + len(line) < size:
+            part += f"\n{line}"
+        else:
+            yield from _wide_row(names, values, size)
+    if part != header:
+        yield part
+
+
+def _wide_row(names: list[str], values: list[str], size: int) -> Iterator[str]:
+    """A row too wide to fit under its header, as `name: value` pairs.
+
+    Each part starts with the row's first cells, which say what the row is about.
+    """
+    pairs = zip_longest(names, values, fillvalue="")
+    fields = [f"{name}: {value}" if name else value for name, value in pairs if value]
+    leading = next((n for n in (2, 1) if len("; ".join(fields[:n])) <= size // 4), 0)
+    part = key = fields[:leading]
+    for field in fields[leading:]:
+        if part != key and len("; ".join([*part, field])) > size:
+            yield "; ".join(part)
+            part = key
+        part = [*part, field]
+    yield "; ".join(part)
