@@ -3,24 +3,36 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 
-from readers.base import MAX_BYTES, MAX_CHARACTERS, Content, Unreadable
-from readers.markup import read_docx, read_html
-from readers.pdf import read_pdf
-from readers.text import read_csv, read_text
+from readers.base import MAX_BYTES, MAX_CHARACTERS, Content, Unreadable, too_large
+
+
+def _lazy(reader: str) -> Callable[[bytes], Content]:
+    """A reader whose libraries are imported only when a file needs them."""
+    return lambda data: Content(*resolve_name(reader)(data))
+
 
 READERS: dict[str, Callable[[bytes], Content]] = {
-    ".md": read_text,
-    ".markdown": read_text,
-    ".txt": read_text,
-    ".csv": read_csv,
-    ".tsv": read_csv,
-    ".html": read_html,
-    ".htm": read_html,
-    ".docx": read_docx,
-    ".pdf": read_pdf,
+    **dict.fromkeys([".md", ".markdown"], _lazy("readers.markdown:read_markdown")),
+    ".txt": _lazy("readers.text:read_text"),
+    **dict.fromkeys([".csv", ".tsv"], _lazy("readers.text:read_csv")),
+    **dict.fromkeys([".html", ".htm"], _lazy("readers.html:read_html")),
+    **dict.fromkeys([".docx", ".docm"], _lazy("readers.office.word:read_docx")),
+    **dict.fromkeys([".xlsx", ".xlsm"], _lazy("readers.office.excel:read_xlsx")),
+    **dict.fromkeys([".pptx", ".pptm"], _lazy("readers.office.slides:read_pptx")),
+    ".pdf": _lazy("readers.pdf:read_pdf"),
+    **dict.fromkeys(
+        [".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp"], _lazy("readers.ocr:read_image")
+    ),
 }
 
+_SAVE_AS = {
+    **dict.fromkeys([".doc", ".odt", ".rtf", ".pages"], ".docx"),
+    **dict.fromkeys([".xls", ".xlsb", ".ods", ".numbers"], ".xlsx"),
+    **dict.fromkeys([".ppt", ".ppsx", ".odp", ".key"], ".pptx"),
+    **dict.fromkeys([".heic", ".heif"], ".jpg"),
+}
 _UNPRINTABLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff]")
 
 
@@ -35,24 +47,32 @@ def read_file(path: Path) -> Content:
 def read_bytes(data: bytes, suffix: str) -> Content:
     """The content of a file whose name ends in `suffix`, such as ".pdf"."""
     reader = _reader(suffix)
+    if len(data) > MAX_BYTES:
+        raise too_large(MAX_BYTES // 10**6, "MB")
     try:
         text, warning = reader(data)
     except Unreadable:
         raise
+    except MemoryError as error:
+        raise Unreadable("too large: it does not fit in memory; split it") from error
     except Exception as error:  # parsers fail in their own ways, and one file must not stop a run
         raise Unreadable(f"damaged: not a valid {suffix.lower()} file ({error})") from error
     text = _UNPRINTABLE.sub("", re.sub("\r\n?", "\n", text)).strip(" \n")
     if not text.strip():
         raise Unreadable("empty: it holds no text")
     if len(text) > MAX_CHARACTERS:
-        raise Unreadable(f"too large: over {MAX_CHARACTERS:,} characters; split it")
+        raise too_large(MAX_CHARACTERS, "characters")
     return Content(text, warning)
 
 
 def _reader(suffix: str) -> Callable[[bytes], Content]:
-    if suffix.lower() not in READERS:
-        raise Unreadable("unsupported type: Markdown, text, PDF, DOCX, HTML and CSV are read")
-    return READERS[suffix.lower()]
+    if suffix.lower() in READERS:
+        return READERS[suffix.lower()]
+    if suffix.lower() in _SAVE_AS:
+        raise Unreadable(f"unsupported type: save it as {_SAVE_AS[suffix.lower()]}")
+    raise Unreadable(
+        "unsupported type: Markdown, text, PDF, DOCX, XLSX, PPTX, HTML, CSV and pictures are read"
+    )
 
 
 def _load(path: Path) -> bytes:
@@ -61,7 +81,7 @@ def _load(path: Path) -> bytes:
         if not size or not path.is_file():
             raise Unreadable("empty: it holds no text")
         if size > MAX_BYTES:
-            raise Unreadable(f"too large: over {MAX_BYTES // 10**6} MB; split it")
+            raise too_large(MAX_BYTES // 10**6, "MB")
         return path.read_bytes()
     except OSError as error:
         raise Unreadable(f"cannot be opened: {error.strerror}") from error

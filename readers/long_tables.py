@@ -50,13 +50,13 @@ def _parts(table: list[str], size: int) -> Iterator[str]:
         if len(header) + len(line) < size:
             part += f"\n{line}"
         else:
-            yield from _wide_row(names, values, size)
+            yield from record(names, values, size)
     if part != header:
         yield part
 
 
-def _wide_row(names: list[str], values: list[str], size: int) -> Iterator[str]:
-    """A row too wide to fit under its header, as `name: value` pairs.
+def record(names: list[str], values: list[str], size: int) -> Iterator[str]:
+    """A row as `name: value` pairs, in parts of about `size` characters at most.
 
     Each part starts with the row's first cells, which say what the row is about.
     """

@@ -1,13 +1,17 @@
-"""Markdown, plain text and CSV."""
+"""Plain text and CSV."""
 
 import csv
 import io
+import re
 from collections import Counter
-from itertools import islice, zip_longest
+from collections.abc import Iterator
+from itertools import groupby, islice
 
 from bs4.dammit import EncodingDetector
 
-from readers.base import MAX_CHARACTERS, Content, Unreadable
+from readers import sheets
+from readers.base import MAX_CELLS, MAX_CHARACTERS, Content, Unreadable, too_large
+from readers.tables import Cell
 
 _SEPARATORS = "\t;,|،؛"
 
@@ -32,29 +36,25 @@ def read_csv(data: bytes) -> Content:
     """A paragraph for each row, each value beside its column's name, so that a row stands alone."""
     csv.field_size_limit(MAX_CHARACTERS)
     text = decode(data)
+    if len(text) > MAX_CHARACTERS + MAX_CELLS:
+        raise too_large(MAX_CHARACTERS, "characters")
+    text = re.sub(r'\A"?sep=."?\W*?\n', "", text)  # Excel's hint
     separator = max(_SEPARATORS, key=lambda separator: _regularity(text, separator))
-    rows = [row for row in _rows(text, separator) if not row[0].startswith("sep=")]
-    # The header is the first row that is more than half full. Those above it are titles.
-    filled = [sum(map(bool, row)) for row in rows[:20]]
-    start = next((n for n, count in enumerate(filled) if count > max(2, *filled) / 2), len(rows))
-    if start >= len(rows) - 1:
+    rows = list(_rows(text, separator))
+    if sum(len(row) > 1 for row in rows) < 2:
         return Content("\n\n".join(filter(None, text.splitlines())))  # a list, not a table
-    title = ["# " + " ".join(filter(None, row)).lstrip("# ") for row in rows[:start]]
-    return Content("\n\n".join(title + [_record(rows[start], row) for row in rows[start + 1 :]]))
+    return Content(sheets.markdown([list(map(Cell, row)) for row in rows]))
 
 
-def _rows(text: str, separator: str, limit: int | None = None) -> list[list[str]]:
+def _rows(text: str, separator: str) -> Iterator[list[str]]:
+    """The rows, with one empty row for each run of them."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     rows = ([" ".join(cell.split()) for cell in row] for row in reader)
-    return list(islice(filter(any, rows), limit))
+    for has_text, run in groupby(rows, key=any):
+        yield from run if has_text else [[]]
 
 
 def _regularity(text: str, separator: str) -> int:
     """How many of the first rows this separator splits into one and the same number of cells."""
-    widths = Counter(len(row) for row in _rows(text, separator, 100) if len(row) > 1)
+    widths = Counter(len(row) for row in islice(_rows(text, separator), 200) if len(row) > 1)
     return max(widths.values(), default=0)
-
-
-def _record(header: list[str], row: list[str]) -> str:
-    cells = zip_longest(header, row, fillvalue="")
-    return "; ".join(f"{name}: {value}" if name else value for name, value in cells if value)

@@ -2,21 +2,28 @@
 
 import logging
 import re
-from itertools import islice
 
 import playa
 
-from readers.base import MAX_PAGES, Content, Unreadable
-from readers.pdf.glyphs import LOST, glyphs
-from readers.pdf.layout import markdown
-from readers.pdf.lines import Line, lines
+from readers.base import MAX_BYTES, MAX_CHARACTERS, MAX_PAGES, Content, Unreadable, too_large
+from readers.pdf.aligned import with_tables
+from readers.pdf.drawing import Drawing, check_packing, draw
+from readers.pdf.forms import fill_in
+from readers.pdf.glyphs import LOST
+from readers.pdf.layout import all_lines, body_size, markdown
+from readers.pdf.ruled import lines_and_tables
+from readers.pdf.running import without_running_lines
 
 # The parser reports each oddity that it recovers from; what matters reaches the user as a cause.
 logging.getLogger("playa").setLevel(logging.CRITICAL)
 
-_INVISIBLE = 3
 _STAMP_GLYPHS = 60  # a scanner's watermark or a page number
+_OUTLINED_CURVES = 200  # a few words that were turned into shapes
 _GARBLED_SHARE = 0.1
+_FAULTS = {
+    "scanned": "its pages are pictures",
+    "garbled": "its text layer does not match its pages",
+}
 _IMPOSSIBLE_WORD = re.compile(
     "|".join(
         [
@@ -31,37 +38,64 @@ _IMPOSSIBLE_WORD = re.compile(
 
 
 def read_pdf(data: bytes) -> Content:
-    """Pages that are scanned or garbled are named in the warning; a file of nothing else fails."""
+    """Pages that are scanned or garbled are read by OCR. Any that it cannot read are named."""
+    check_packing(data)
     try:
         pdf = playa.parse(data)
     except playa.PDFEncryptionError as error:
         raise Unreadable("encrypted: save a copy without the password") from error
     if len(pdf.pages) > MAX_PAGES:
-        raise Unreadable(f"too large: over {MAX_PAGES:,} pages; split it")
-    pages = [list(lines(glyphs(page))) for page in pdf.pages]
+        raise too_large(MAX_PAGES, "pages")
+    texts, faults = _text_layer(pdf)
+    advice = ""
+    if faults:
+        from readers import ocr
+
+        try:
+            recognised = ocr.read_pdf_pages(data, list(faults))
+        except ocr.Unavailable as cause:
+            recognised, advice = {}, str(cause)
+        for n, text in recognised.items():
+            if len(text) > len(texts[n]):  # a title on a photograph is best left as it is
+                texts[n] = text
+                del faults[n]
+    if faults and not any(text for n, text in enumerate(texts) if n not in faults):
+        fault = min(faults.values())
+        raise Unreadable(f"{fault}: {_FAULTS[fault]}, and {advice or 'OCR found no text on them'}")
+    unread = {fault: [n for n in faults if faults[n] == fault] for fault in _FAULTS}
+    warnings = [f"{fault} {_pages(found)} not read" for fault, found in unread.items() if found]
+    return Content("\f".join(texts).replace(LOST, ""), "; ".join(filter(None, [*warnings, advice])))
+
+
+def _text_layer(pdf: playa.Document) -> tuple[list[str], dict[int, str]]:
+    """Each page's text, and what is wrong with those that have none to speak of."""
+    pages, faults, recognised, glyphs, size = [], {}, False, 0, 0
+    for n, page in enumerate(pdf.pages):
+        drawing = draw(page)
+        glyphs, size = glyphs + len(drawing.glyphs), size + drawing.size
+        if glyphs > MAX_CHARACTERS:
+            raise too_large(MAX_CHARACTERS, "characters")
+        if size > 2 * MAX_BYTES:
+            raise too_large(2 * MAX_BYTES // 10**6, "MB of drawing")
+        if _scanned(drawing):
+            faults[n] = "scanned"
+        recognised |= drawing.invisible and n < 3
+        pages.append(list(lines_and_tables(fill_in(page, drawing.glyphs), drawing.rules)))
+    body = body_size([line for page in pages for line in all_lines(page)])
+    pages = without_running_lines(pages, [page.height for page in pdf.pages], body)
     # The sizes of the invisible text that OCR leaves are estimates, too rough to find headings by.
-    drawn = (text for page in islice(pdf.pages, 3) for text in page.texts)
-    recognised = any(text.gstate.render_mode == _INVISIBLE for text in drawn)
-    texts = markdown(pages, headings=not recognised)
-    scanned = [n for n, page in enumerate(pdf.pages) if _scanned(page, pages[n])]
-    garbled = [n for n, text in enumerate(texts) if n not in scanned and _garbled(text)]
-    if not any(text for n, text in enumerate(texts) if n not in scanned + garbled):
-        if garbled:
-            raise Unreadable("garbled: its text layer does not match its pages; run OCR on it")
-        if scanned:
-            raise Unreadable("scanned: its pages are pictures with no text layer; run OCR on it")
-    text = "\f".join("" if n in garbled else text for n, text in enumerate(texts))
-    faults = {"scanned": scanned, "garbled": garbled}
-    warnings = [f"{fault} {_pages(found)} not read" for fault, found in faults.items() if found]
-    return Content(text.replace(LOST, ""), "; ".join(warnings))
+    texts = markdown([list(with_tables(page)) for page in pages], headings=not recognised)
+    for n, text in enumerate(texts):
+        if n not in faults and _garbled(text):
+            faults[n], texts[n] = "garbled", ""
+    return texts, dict(sorted(faults.items()))
 
 
-def _scanned(page: playa.Page, found: list[Line]) -> bool:
-    if sum(len(line.seen) for line in found) > _STAMP_GLYPHS:
-        return False
-    boxes = [image.bbox for image in page.images if image.bbox]
-    pictured = sum((right - left) * (bottom - top) for left, top, right, bottom in boxes)
-    return pictured > page.width * page.height * (0.7 if found else 0)
+def _scanned(drawing: Drawing) -> bool:
+    ink = sum(1 for glyph in drawing.glyphs if glyph.text.strip())
+    if ink:
+        return ink <= _STAMP_GLYPHS and drawing.pictured > 0.5
+    return drawing.pictured > 0 or drawing.curves > _OUTLINED_CURVES
 
 
 def _garbled(text: str) -> bool:

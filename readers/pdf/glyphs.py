@@ -47,17 +47,21 @@ class Glyph:
 def glyphs(page: Page) -> Iterator[Glyph]:
     """The page's glyphs in the order in which they are drawn."""
     # The parser changes its font in place as it goes; `finalize` keeps each text's own.
-    drawn = [glyph for text in page.texts for glyph in cast(TextObject, text.finalize())]
+    return placed([glyph for text in page.texts for glyph in cast(TextObject, text.finalize())])
+
+
+def placed(drawn: list[GlyphObject]) -> Iterator[Glyph]:
+    """The parser's glyphs as ours."""
     unnamed = _unnamed(drawn)
     for _, group in groupby(drawn, key=_cluster):
         cluster = list(group)
-        placed = [_place(g, unnamed.get((g.font, g.cid), g.text or "")) for g in cluster]
+        shapes = [_place(g, unnamed.get((g.font, g.cid), g.text or "")) for g in cluster]
         if span := _replacement(cluster[0]):
             spelt = resolve(span.props["ActualText"])
-            placed = [_merge(placed, decode_text(spelt) if isinstance(spelt, bytes) else "")]
+            shapes = [_merge(shapes, decode_text(spelt) if isinstance(spelt, bytes) else "")]
         elif _mirrored(cluster[0]):
-            placed = [_merge(placed, "".join(glyph.text for glyph in placed))]
-        for glyph in placed:
+            shapes = [_merge(shapes, "".join(glyph.text for glyph in shapes))]
+        for glyph in shapes:
             if glyph.left == glyph.right:  # a vowel sign may be labelled with its letter too
                 glyph.text = "".join(filter(unicodedata.combining, glyph.text)) or glyph.text
             if glyph.size:

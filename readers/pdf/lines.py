@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from readers.pdf.bidi import CELL_BORDER
 from readers.pdf.glyphs import Glyph
+from readers.pdf.scripts import with_scripts
 
 _SAME_LINE = 0.6  # admits superscripts
 _WORD_GAP = 0.13
+_BARE_GAP = 0.22
+_PART_GAP = 0.9
 _CELL_GAP = 2.0
 _HALF_SPACE = "\u200c"
 
@@ -20,22 +23,33 @@ class Line:
     width: float
     baseline: float
     size: float
+    left: float = 0
+    parts: list["Line"] = field(default_factory=list)
+    """If wide gaps divide it, the stretches between them, in the order in which they are drawn."""
+
+    @property
+    def right(self) -> float:
+        return self.left + self.width
 
 
 def lines(glyphs: Iterable[Glyph]) -> Iterator[Line]:
     """Lines in the order in which they are drawn, which is how columns stay apart."""
+    glyphs = list(glyphs)
+    # Where spaces are drawn, even a narrow gap without one is the edge of a cell.
+    spaces = sum(glyph.text == " " for glyph in glyphs)
+    narrow = _BARE_GAP if spaces > len(glyphs) / 50 else _PART_GAP
     row: list[Glyph] = []
     anchor: Glyph | None = None
     for glyph in glyphs:
         if not glyph.is_mark:
             if anchor and not _level(anchor, glyph):
                 carried = _marks_that_lead(row, anchor, glyph)
-                yield from _line(row)
+                yield from _line(row, narrow)
                 row, anchor = carried, None
             if anchor is None or glyph.size >= anchor.size:
                 anchor = glyph
         row.append(glyph)
-    yield from _line(row)
+    yield from _line(row, narrow)
 
 
 def _level(one: Glyph, other: Glyph) -> bool:
@@ -54,13 +68,38 @@ def _distance(mark: Glyph, letter: Glyph) -> float:
     return abs(mark.left - letter.left) + abs(mark.baseline - letter.baseline)
 
 
-def _line(row: list[Glyph]) -> Iterator[Line]:
+def _line(row: list[Glyph], narrow: float) -> Iterator[Line]:
     _attach_marks(row)
-    row = sorted((g for g in row if not g.is_mark), key=lambda g: g.left + g.right)
-    if ink := [glyph for glyph in row if glyph.text.strip()]:
-        size = Counter(round(glyph.size, 1) for glyph in ink).most_common(1)[0][0]
-        baseline = Counter(round(glyph.baseline) for glyph in ink).most_common(1)[0][0]
-        yield Line(list(_spaced(row)), ink[-1].right - ink[0].left, baseline, size)
+    drawn = {id(glyph): n for n, glyph in enumerate(row)}
+    row = with_scripts(sorted((g for g in row if not g.is_mark), key=lambda g: g.left + g.right))
+    if not any(glyph.text.strip() for glyph in row):
+        return
+    line, parts = _measured(row), _parts(row, narrow)
+    if len(parts) > 1:
+        line.parts = [_measured(part) for part in sorted(parts, key=lambda p: drawn[id(p[0])])]
+    yield line
+
+
+def _measured(row: list[Glyph]) -> Line:
+    ink = [glyph for glyph in row if glyph.text.strip()]
+    size = Counter(round(glyph.size, 1) for glyph in ink).most_common(1)[0][0]
+    baseline = Counter(round(glyph.baseline) for glyph in ink).most_common(1)[0][0]
+    return Line(list(_spaced(row)), ink[-1].right - ink[0].left, baseline, size, ink[0].left)
+
+
+def _parts(row: list[Glyph], narrow: float) -> list[list[Glyph]]:
+    parts: list[list[Glyph]] = []
+    edge, gap = 0.0, narrow
+    for glyph in row:
+        if glyph.text.isspace():
+            gap = _PART_GAP
+        else:
+            if glyph.text and (not parts or glyph.left - edge > gap * glyph.size):
+                parts.append([])
+            edge, gap = glyph.right, narrow
+        if parts:
+            parts[-1].append(glyph)
+    return parts
 
 
 def _attach_marks(row: list[Glyph]) -> None:

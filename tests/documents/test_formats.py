@@ -86,7 +86,11 @@ def test_word_headings_and_tables(saved):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.xlsx", "x", "unsupported type"),
+        ("a.xls", "x", "unsupported type: save it as .xlsx"),
+        ("a.zip", "x", "unsupported type"),
+        ("a.xlsx", "x", "damaged"),
+        ("a.pptx", "x", "damaged"),
+        ("a.png", "x", "damaged"),
         ("a.md", "", "empty"),
         ("a.html", "<p> </p>", "empty"),
         ("a.txt", "مرحبا".encode("cp1256"), "not UTF-8"),

@@ -1,0 +1,102 @@
+"""Which parts of a page are its content."""
+
+import re
+
+from lxml.etree import _Element as Element
+
+_NEVER = {"head", "title", "script", "style", "noscript", "template", "svg", "nav", "iframe"}
+_NEVER |= {"datalist", "rp"}
+_FURNITURE = {"navigation", "banner", "contentinfo", "search"}
+_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6", "dt", "summary")
+_POINTERS = ("aria-controls", "data-target", "data-bs-target", "href")
+_FOLDING = re.compile(r"accordion|collaps|faq|answer|question|panel|toggle|tab-", re.I)
+_NOTE_LINK = re.compile(r"#(?:user-content-)?(?:fn|_?ftn|_edn|footnote|sdfootnote)", re.I)
+
+
+def main_content(root: Element) -> tuple[Element, dict[Element, Element]]:
+    """The element that holds the content, cleared of the rest, and the footnote of each mark."""
+    ids = {key: each for each in root.iterfind(".//*[@id]") if (key := each.get("id"))}
+    opened = _attach_panels(root, ids)
+    for element in [each for each in root.iter() if _is_furniture(each, opened)]:
+        _empty(element)
+    notes = {}
+    for link in root.iterfind(".//a[@href]"):
+        target = link.get("href", "")
+        is_mark = link.get("role") == "doc-noteref" or _NOTE_LINK.match(target)
+        if target.startswith("#") and is_mark and "ref" in target.lower():
+            _empty(link)  # the way back from a note
+        elif is_mark and target[1:] in ids:
+            notes[link] = ids[target[1:]]
+    mains = (each for each in root.iter() if each.tag == "main" or each.get("role") == "main")
+    return next(mains, root), notes
+
+
+def _attach_panels(root: Element, ids: dict[str, Element]) -> set[Element]:
+    """The folded panels that a reader can open, and the buttons that open them."""
+    opened: set[Element] = set()
+    for control in list(root.iter("button", "a", "div", "span", "li", *_HEADINGS)):
+        keys = (key for pointer in _POINTERS for key in control.get(pointer, "").split())
+        panels = [ids[key] for key in (key.removeprefix("#") for key in keys) if key in ids]
+        if not panels and (control.tag == "button" or control.get("aria-expanded")):
+            panels = _panel_after(control)
+        for panel in panels:
+            if panel.tag in ("nav", "dialog") or panel.get("role") in ("menu", "dialog"):
+                continue
+            opened |= {control, panel}
+            # The labels of tabs stand in a row, far from the text that each one introduces.
+            if control.get("role") == "tab" and control not in panel.iterancestors():
+                label = panel.makeelement("p")
+                label.text, label.tail, panel.text = _text(control), panel.text, None
+                panel.insert(0, label)
+                _empty(control)
+    return opened
+
+
+def _panel_after(button: Element) -> list[Element]:
+    """What a button unfolds when only a script says so: the element that follows it."""
+    parent = button.getparent()
+    in_heading = parent is not None and parent.tag in _HEADINGS and _text(parent) == _text(button)
+    panel = parent.getnext() if parent is not None and in_heading else button.getnext()
+    if panel is None or panel.tag == "button":
+        return []
+    named = _FOLDING.search(f"{button.get('class')} {panel.get('class')}")
+    asks = _text(button).endswith(("?", "؟")) or button.get("aria-expanded")
+    return [panel] if in_heading or named or asks or _is_hidden(panel) else []
+
+
+def _is_furniture(element: Element, opened: set[Element]) -> bool:
+    tag, parent = element.tag, element.getparent()
+    if tag in _NEVER or element.get("role") in _FURNITURE:
+        return True
+    if tag == "footer" and parent is not None and parent.tag == "body":
+        return True
+    if tag == "ul" and len(links := element.findall("li/a")) > 10:  # a menu, if it is only links
+        return "".join(map(_text, links)).split() == "".join(map(_text, element)).split()
+    if tag == "sup" and element.find("a") is not None:  # "[2]" would pass for one of our citations
+        marks = any(_NOTE_LINK.match(link.get("href", "")) for link in element)
+        return not marks and _text(element).startswith("[")
+    if element in opened:
+        return False
+    if tag == "button":
+        return True
+    if element.get("hidden") is None:
+        return False
+    is_panel = element.get("role") in ("region", "tabpanel") or element.get("aria-labelledby")
+    findable = element.get("hidden") == "until-found"
+    return not (is_panel or findable or _FOLDING.search(element.get("class", "")))
+
+
+def _is_hidden(element: Element) -> bool:
+    style = element.get("style", "").replace(" ", "")
+    return element.get("hidden") is not None or "display:none" in style
+
+
+def _text(element: Element) -> str:
+    return "".join(map(str, element.itertext())).strip()
+
+
+def _empty(element: Element) -> None:
+    """A hidden cell still holds its column's place, so the element itself stays."""
+    element.clear(keep_tail=True)
+    if element.tag not in ("td", "th"):
+        element.tag = "span"
