@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hafiz.client import Failure
+from hafiz.json_faults import json_fault
 
 MAX_BYTES = 100_000_000
 
@@ -15,13 +16,15 @@ def read_items(path: Path) -> list[Any]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise Failure(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
-        values = _values(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        values = _values(text)
     except OSError as error:
         raise Failure(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeError as error:
         raise Failure(f"{path} is not UTF-8. Save it as UTF-8.") from error
-    except json.JSONDecodeError as error:
-        raise Failure(f"{path}, line {error.lineno}, is not JSON: {error.msg}.") from error
+    except (ValueError, RecursionError) as error:
+        line, cause = json_fault(error, text)
+        raise Failure(f"{path}, line {line}, is not JSON: {cause}.") from error
 
     items: list[Any] = []
     for value in map(_lower_case, values):

@@ -1,5 +1,6 @@
 """`hafiz ingest` and `hafiz docs`."""
 
+import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -27,7 +28,9 @@ if TYPE_CHECKING:
     from hafiz.readers.upload import Report
 
 app = typer.Typer()
-docs = typer.Typer(help="List or remove ingested documents.", no_args_is_help=True)
+docs = typer.Typer(
+    help="List or remove ingested documents, or see how a file is read.", no_args_is_help=True
+)
 app.add_typer(docs, name="docs")
 
 
@@ -36,7 +39,9 @@ app.add_typer(docs, name="docs")
 async def ingest(
     paths: Annotated[
         list[Path] | None,
-        typer.Argument(help="Markdown, text, PDF, DOCX, HTML or CSV files, or folders of them."),
+        typer.Argument(
+            help="Files or folders: PDF, Office, HTML, Markdown, text, CSV or pictures."
+        ),
     ] = None,
     collection: Collection = "default",
     prune: Annotated[
@@ -52,34 +57,58 @@ async def ingest(
     token: Token = None,
     user: User = None,
     as_json: AsJson = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Keep following these paths, until Ctrl-C.")
+    ] = False,
+    file_dates: Annotated[
+        bool,
+        typer.Option("--file-dates", help="Date an undated document by its file's last change."),
+    ] = False,
 ) -> None:
     """Add documents, or bring them up to date. Only what changed is embedded again."""
-    from hafiz.readers import upload
+    from hafiz.readers import upload, watching
 
     paths = [*(paths or []), *([HANDBOOK] if samples else [])]
-    if not paths and not reembed:
+    if not paths and (watch or not reembed):
         raise Failure("Name the files or folders to ingest, or try: hafiz ingest --samples")
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     async with connect(url, token, user) as server:
+        seen = watching.snapshot(paths) if watch else {}
         with Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as bar:
             task = bar.add_task("Ingesting", total=None)
-            report = await upload.ingest(
-                server,
-                paths,
-                collection=collection,
-                prune=prune,
-                reembed=reembed,
-                progress=lambda done, total: bar.update(task, completed=done, total=total),
-            )
-    if as_json:
-        print_json(asdict(report))
-    else:
-        _print_report(report)
+            if watch and not seen:  # an empty folder is worth watching
+                report = await upload.update(server, {}, collection=collection, reembed=reembed)
+            else:
+                report = await upload.ingest(
+                    server,
+                    paths,
+                    collection=collection,
+                    prune=prune,
+                    reembed=reembed,
+                    file_dates=file_dates,
+                    progress=lambda done, total: bar.update(task, completed=done, total=total),
+                )
+        _print_report(report, as_json, one_line=watch)
+        readers = "every user" if report.readers is None else ", ".join([*report.readers, "admins"])
+        err.print(plain(f"The collection {collection!r} can be read by {readers}."))
+        if watch:
+            err.print("Watching for changes. Press Ctrl-C to stop.")
+            async for news in watching.follow(server, paths, seen, collection, file_dates):
+                if isinstance(news, Failure):
+                    err.print(plain(f"{news} Still watching.", "yellow"))
+                else:
+                    _print_report(news, as_json, one_line=True)
     if paths and not report.stored:
         raise Failure("No file could be ingested.")
 
 
-def _print_report(report: "Report") -> None:
+def _print_report(report: "Report", as_json: bool, *, one_line: bool) -> None:
+    if as_json:
+        if one_line:  # so that a program can follow
+            print(json.dumps(asdict(report)), flush=True)
+        else:
+            print_json(asdict(report))
+        return
     if report.reembedded:
         out.print(f"Embedded {report.reembedded:,} passages again.")
     for source in report.removed:
@@ -108,9 +137,13 @@ async def list_documents(
     elif not catalog:
         out.print(plain(f"The collection {collection!r} is empty. Add to it with: hafiz ingest"))
     else:
-        table = Table(Column("Source", overflow="fold"), Column("Passages", justify="right"))
+        table = Table(
+            Column("Source", overflow="fold"), "Date", Column("Passages", justify="right")
+        )
         for entry in catalog:
-            table.add_row(plain(entry["source"]), str(entry["passages"]))
+            table.add_row(
+                plain(entry["source"]), plain(entry.get("date") or ""), str(entry["passages"])
+            )
         out.print(table)
 
 
@@ -137,3 +170,36 @@ async def remove(
         print_json({"removed": removed})
     else:
         out.print(plain("\n".join(f"Removed {source}" for source in removed)))
+
+
+@docs.command()
+def show(
+    file: Annotated[Path, typer.Argument(help="A file on this machine.")],
+    as_json: AsJson = False,
+    # No server is asked, but a script may give every command the same options.
+    collection: Annotated[str, typer.Option(hidden=True)] = "",
+    url: Annotated[str, typer.Option(hidden=True)] = "",
+    token: Annotated[str, typer.Option(hidden=True)] = "",
+    user: Annotated[str, typer.Option(hidden=True)] = "",
+) -> None:
+    """Print what is understood of a file, passage by passage. Nothing is stored."""
+    from hafiz.readers.sources import Skipped, date_of, read
+    from readers.splitting import split
+
+    if not file.exists() or file.is_dir():
+        raise Failure(f"No such file: {file}. Give the path of one file on this machine.")
+    document = read(file.name, [file])
+    if isinstance(document, Skipped):
+        raise Failure(f"{file}: {document.reason}")
+    date, passages = date_of(file, document.text), split(document.text)
+    if as_json:
+        about = {"source": document.source, "date": date, "warning": document.warning}
+        print_json(about | {"passages": [passage._asdict() for passage in passages]})
+        return
+    for n, (text, heading, page) in enumerate(passages, 1):
+        place = ", ".join(filter(None, [f"page {page}" if page else "", heading]))
+        out.print(plain(f"[{n}] {place}".strip(), "bold"), plain(f"{text}\n"), sep="\n")
+    if document.warning:
+        out.print(plain(f"Partly read: {document.warning}", "yellow"))
+    count = f"{len(passages)} passage{'s' * (len(passages) != 1)}"
+    out.print(f"{count}, {f'dated {date}' if date else 'with no date'}.")

@@ -12,6 +12,11 @@ from hafiz.evaluation.rows import parse_json, read_text
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
 """Category 5 is left out: its questions are traps, with no answer to recall."""
 
+_FORMAT = (
+    'It needs "conversation", whose sessions list turns with "speaker", "dia_id" and "text", and'
+    ' "qa", a list of "question", "answer", "evidence" and a number as "category".'
+)
+
 
 @dataclass(frozen=True)
 class Probe:
@@ -43,8 +48,8 @@ def read_conversations(path: Path) -> list[Conversation]:
             conversations.append(_conversation(sample, number, where))
         except KeyError as error:
             raise Failure(f"{where}: not in LoCoMo's format, {error} is missing.") from None
-        except (TypeError, AttributeError, ValueError, OverflowError) as error:
-            raise Failure(f"{where}: not in LoCoMo's format ({error}).") from None
+        except (TypeError, AttributeError, ValueError, OverflowError):
+            raise Failure(f"{where}: not in LoCoMo's format. {_FORMAT}") from None
     if not any(conversation.probes for conversation in conversations):
         raise Failure(f"{path} has no question of categories 1 to 4 whose evidence turns exist.")
     return conversations

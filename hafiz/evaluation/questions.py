@@ -103,7 +103,8 @@ def split(
 
 def _text(value: Any, where: str) -> str:
     if isinstance(value, list | dict):
-        raise Failure(f"{where}: expected text, found {value!r:.60}.")
+        found = "a list in [ ]" if isinstance(value, list) else "an object in { }"
+        raise Failure(f"{where}: expected text, found {found}.")
     text = "" if value is None else unicodedata.normalize("NFC", str(value))
     text = printable(text).replace("\xa0", " ").strip()
     if re.fullmatch(r"\d+\.0", text):  # pandas writes 12 so in a column that has empty cells
@@ -118,7 +119,7 @@ def _texts(value: Any, where: str) -> tuple[str, ...]:
     if isinstance(value, str):
         try:
             value = ast.literal_eval(value) if value.startswith("[") else value.split("|")
-        except (ValueError, SyntaxError):
+        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             value = value.split("|")  # Prose that merely starts with a bracket
     items = value if isinstance(value, list | tuple) else [value]
     items = [item.get("text", item) if isinstance(item, dict) else item for item in items]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hafiz.client import Failure
+from hafiz.json_faults import json_fault
 from hafiz.readers import Unreadable
 from readers.text import decode
 
@@ -44,9 +45,9 @@ def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
     """Parse JSON, naming the file's line when it is broken."""
     try:
         return json.loads(text)
-    except json.JSONDecodeError as error:
-        line = first_line + error.lineno - 1
-        raise Failure(f"{path}, line {line}: not valid JSON ({error.msg}).") from None
+    except (ValueError, RecursionError) as error:
+        line, cause = json_fault(error, text)
+        raise Failure(f"{path}, line {first_line + line - 1}: not valid JSON: {cause}.") from None
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -73,6 +74,12 @@ def _named(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _json_rows(lines: list[str], path: Path) -> Iterator[tuple[str, list[tuple[str, Any]]]]:
     if (text := "".join(lines)).lstrip().startswith("["):
         values = {f"item {n}": value for n, value in enumerate(parse_json(text, path), 1)}
+    elif re.match(r"\s*\{\s*\n", text):  # one object over many lines, with the list inside it
+        whole = parse_json(text, path)
+        inner = (each for each in whole.values() if isinstance(each, list) and each)
+        items = next((each for each in inner if isinstance(each[0], dict)), [whole])
+        items = [whole] if "question" in whole else items
+        values = {f"item {n}": value for n, value in enumerate(items, 1)}
     else:
         numbered = enumerate((line.strip() for line in lines), 1)
         values = {f"line {n}": parse_json(line, path, n) for n, line in numbered if line}
@@ -94,8 +101,9 @@ def _table_rows(lines: list[str], path: Path) -> Iterator[tuple[str, list[tuple[
                 raise Failure(f"{where}: too many cells. Quote text that holds {separator!r}.")
             cells += [""] * (len(header) - len(cells))
             yield where, [(name, cell.strip()) for name, cell in zip(header, cells, strict=False)]
-    except csv.Error as error:
-        raise Failure(f"{path}, line {line}: check the quotation marks ({error}).") from None
+    except csv.Error:
+        cause = "a cell is far too long, or does not end where they do"
+        raise Failure(f"{path}, line {line}: check the quotation marks: {cause}.") from None
 
 
 def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:

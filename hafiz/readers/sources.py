@@ -3,11 +3,13 @@
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator
+from datetime import date
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from hafiz.client import Failure
 from readers.base import Unreadable
+from readers.dates import document_date
 from readers.formats import read_file
 from store_config.text import printable
 
@@ -50,6 +52,15 @@ def read(source: str, files: list[Path]) -> Document | Skipped:
         return Document(source, *read_file(files[0]))
     except Unreadable as cause:
         return Skipped(source, str(cause))
+
+
+def date_of(path: Path, text: str, *, file_dates: bool = False) -> str | None:
+    """A document's own date, or with `file_dates` at least the day on which its file changed."""
+    try:
+        changed = date.fromtimestamp(path.stat().st_mtime).isoformat() if file_dates else None
+        return document_date(path.read_bytes(), path.suffix, text) or changed
+    except OSError:  # it has gone since it was read
+        return None
 
 
 def _walk(folder: Path) -> Iterator[Path]:
