@@ -13,7 +13,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import httpx
 from filelock import FileLock, Timeout
@@ -21,10 +20,12 @@ from platformdirs import user_data_path
 from pydantic import ValidationError
 
 from hafiz.client import Failure
+from hafiz.server_config import check_host, own_app
+from hafiz.server_config import durable_config as durable_config
 from store_config.local import files
 from store_config.settings import settings
 
-_PACKAGE = Path(__file__).resolve().parent
+_LOOPBACK = "127.0.0.1"
 _JOBS = 10
 _TRACING = [f"LANG{name}_TRACING{v}" for name in ("SMITH", "CHAIN") for v in ("", "_V2")]
 _DEFAULTS = {
@@ -37,55 +38,35 @@ _DEFAULTS = {
 }
 
 
-def durable_config() -> dict[str, Any]:
-    """langgraph.json with SQLite behind it, and with paths that hold from any folder."""
-    source = _PACKAGE / "langgraph.json"  # A wheel carries a copy.
-    if not source.exists():
-        source = _PACKAGE.parent / "langgraph.json"
-    config: dict[str, Any] = _anchored(json.loads(source.read_bytes()))
-    config["dependencies"] = [str(_PACKAGE.parent)]
-    config.pop("env", None)  # The command line has loaded the .env of the user's folder.
-    config.setdefault("checkpointer", {})["path"] = "store_config.local.saver.checkpointer"
-    config.setdefault("store", {})["path"] = "store_config.local.store.store"
-    config.setdefault("http", {})["app"] = "store_config.local.app:app"
-    return config
-
-
-def _anchored(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _anchored(item) for key, item in value.items()}
-    if isinstance(value, str) and value.startswith("./"):
-        return _PACKAGE.parent.as_posix() + value[1:]
-    return value
-
-
-def serve(port: int, data_dir: Path | None = None) -> None:
+def serve(port: int, data_dir: Path | None = None, host: str = _LOOPBACK) -> None:
     """Run the server in this process until it is stopped, so one signal always reaches it."""
     from langgraph_cli.cli import dev
 
-    folder = _folder(data_dir)
-    with _claimed(folder, port):
+    check_host(host)
+    config, folder = durable_config(), _folder(data_dir)
+    with _claimed(folder, port, host):
         _prepare(folder)
         # The runtime reads and writes pickles under its working directory. It gets an empty one.
         scratch = folder / "runtime"
         shutil.rmtree(scratch / ".langgraph_api", ignore_errors=True)
         scratch.mkdir(exist_ok=True)
-        (scratch / "langgraph.json").write_text(json.dumps(durable_config(), indent=2))
-        os.environ.update(_environment(), HAFIZ_DATA_DIR=str(folder))
+        (scratch / "langgraph.json").write_text(json.dumps(config, indent=2))
+        os.environ.update(_environment(), HAFIZ_DATA_DIR=str(folder), HAFIZ_HTTP_APP=own_app())
         os.chdir(scratch)
-        url = f"http://127.0.0.1:{port}"
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         print(f"API     {url}\nStudio  https://smith.langchain.com/studio/?baseUrl={url}")
         print(f"Data    {folder}", flush=True)
         # Its banner says that nothing is kept, and it warns that nothing expires. Neither holds.
         for name in ("langgraph_api.cli", "langgraph_api._checkpointer._adapter"):
             logging.getLogger(name).setLevel(logging.ERROR)
         options = f"--port {port} --n-jobs-per-worker {_JOBS} --no-reload --no-browser"
-        dev.main(options.split(), standalone_mode=False)
+        dev.main(["--host", host, *options.split()], standalone_mode=False)
 
 
 @contextmanager
 def running(port: int, data_dir: Path | None = None) -> Iterator[str]:
     """Run the server in the background, logging to its data folder, and yield its URL."""
+    durable_config()
     folder = _folder(data_dir)
     with _claimed(folder, port):  # Here, where the user sees a refusal or a progress bar.
         _prepare(folder)
@@ -127,7 +108,7 @@ def _folder(data_dir: Path | None) -> Path:
 
 
 @contextmanager
-def _claimed(folder: Path, port: int) -> Iterator[None]:
+def _claimed(folder: Path, port: int, host: str = _LOOPBACK) -> Iterator[None]:
     """Hold the folder's lock, which the system releases however the process ends."""
     lock = FileLock(folder / "server.lock", timeout=0)
     try:
@@ -139,9 +120,10 @@ def _claimed(folder: Path, port: int) -> Iterator[None]:
         raise Failure(f"Cannot use {folder} as the data folder: {error.strerror}") from None
     try:
         try:  # `langgraph dev` would quietly move to another port.
-            socket.create_server(("127.0.0.1", port)).close()
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            socket.create_server((host, port), family=family).close()
         except OSError as error:
-            raise Failure(f"Cannot listen on port {port}: {error.strerror}") from None
+            raise Failure(f"Cannot listen on port {port} of {host}: {error.strerror}") from None
         yield
     finally:
         lock.release()

@@ -10,7 +10,7 @@ app = typer.Typer()
 
 @app.command()
 def serve(
-    port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on loopback.")] = 2024,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 2024,
     data_dir: Annotated[
         Path | None,
         typer.Option(
@@ -19,8 +19,11 @@ def serve(
             show_default="your user data folder",
         ),
     ] = None,
+    host: Annotated[
+        str, typer.Option(help="The address. Any but loopback needs authentication to be on.")
+    ] = "127.0.0.1",
 ) -> None:
     """Run the local server, which keeps threads, memories and documents in SQLite."""
     from hafiz import server
 
-    server.serve(port, data_dir)
+    server.serve(port, data_dir, host)

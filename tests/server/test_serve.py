@@ -12,7 +12,9 @@ import httpx
 import pytest
 
 from hafiz import server as local
+from hafiz import server_config
 from hafiz.client import Failure
+from store_config.auth.tokens import auth_settings
 from store_config.local import files
 from tests.server.support import LIGHT, SECRET
 from tests.support.server import ROOT, Server, free_port
@@ -25,9 +27,86 @@ def test_the_durable_config_is_langgraph_json_and_three_paths():
     stock = json.loads((ROOT / "langgraph.json").read_bytes())
     assert durable["checkpointer"].pop("path").startswith("store_config.local.")
     assert durable["store"].pop("path").startswith("store_config.local.")
-    assert durable["http"].pop("app").startswith("store_config.local.")
+    assert durable["http"].pop("app") == "store_config.composed:app"
     del stock["env"], stock["http"]["app"]
     assert durable == stock
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """Stand for a user's edits to langgraph.json, as in `project(store={"path": ...})`."""
+
+    def edit(**changes):
+        stock = json.loads((ROOT / "langgraph.json").read_bytes())
+        (tmp_path / "langgraph.json").write_text(json.dumps(stock | changes))
+        monkeypatch.setattr(server_config, "_PACKAGE", tmp_path / "hafiz")
+
+    return edit
+
+
+@pytest.mark.parametrize("key", ["checkpointer", "store"])
+def test_a_back_end_of_the_user_s_own_is_refused_by_name(project, tmp_path, key):
+    project(**{key: {"path": "./mine.py:backend"}})
+    with pytest.raises(Failure, match=rf"{key}\.path.*langgraph dev"):
+        local.serve(free_port(), tmp_path / "data")
+    assert not (tmp_path / "data").exists()
+
+
+@pytest.mark.parametrize("path", ["./my/app.py:app", "my/app.py:app"])
+def test_the_user_s_app_is_found_from_any_folder(project, tmp_path, path):
+    project(http={"app": path})
+    assert server_config.own_app() == f"{tmp_path.as_posix()}/my/app.py:app"
+
+
+@pytest.fixture
+def secret(monkeypatch):
+    monkeypatch.setenv("HAFIZ_AUTH_SECRET", SECRET)
+    auth_settings.cache_clear()
+    yield
+    auth_settings.cache_clear()
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "localhost.example"])
+def test_an_open_server_listens_only_on_loopback(tmp_path, monkeypatch, host):
+    monkeypatch.setattr(local, "_claimed", None)  # Whatever happens, this test binds nothing.
+    with pytest.raises(Failure, match="HAFIZ_AUTH_SECRET"):
+        local.serve(2, tmp_path, host)
+    for loopback in ("localhost", "127.0.0.2", "::1"):
+        server_config.check_host(loopback)
+
+
+@pytest.mark.parametrize("auth", [None, {"path": "./store_config/auth/rules.py:auth"}])
+def test_a_secret_counts_only_if_langgraph_json_enforces_it(project, secret, auth):
+    server_config.check_host("0.0.0.0")
+    project(auth=auth)
+    with pytest.raises(Failure, match="disable_studio_auth"):
+        server_config.check_host("0.0.0.0")
+
+
+OWN_APP = """
+from contextlib import asynccontextmanager
+from langgraph_sdk import get_client
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+@asynccontextmanager
+async def lifespan(app):
+    app.state.greeting = "Hello"
+    yield
+
+async def hello(request):
+    thread = await get_client().threads.create()
+    return JSONResponse([request.app.state.greeting, thread["thread_id"]])
+
+app = Starlette(
+    routes=[Route("/hello", hello)],
+    middleware=[Middleware(GZipMiddleware, minimum_size=1)],
+    lifespan=lifespan,
+)
+"""
 
 
 def _overwrite(path, offset, data):
@@ -90,13 +169,21 @@ def test_a_background_server_holds_its_folder_until_it_is_stopped(tmp_path, conf
 
 
 @pytest.mark.skipif(not shutil.which("uv"), reason="builds the wheel with uv")
-def test_the_wheel_serves_from_any_folder_with_that_folder_s_env_file(tmp_path):
+def test_the_wheel_serves_from_any_folder_with_its_env_file_and_the_user_s_own_app(tmp_path):
     site = tmp_path / "site packages"
     install = ["uv", "pip", "install", "-q", "--no-deps", "--python", sys.executable, "--target"]
     subprocess.run([*install, site, ROOT], check=True)
     server = Server(tmp_path / "home", env={"PYTHONPATH": str(site)})
     (server.home / ".env").write_text(f"HAFIZ_AUTH_SECRET={SECRET}\n")
+    (site / "mine.py").write_text(OWN_APP)
+    config = site / "hafiz" / "langgraph.json"
+    config.write_text(
+        json.dumps(json.loads(config.read_bytes()) | {"http": {"app": "./mine.py:app"}})
+    )
     with server:
+        hello = httpx.get(f"{server.url}/hello")
+        assert (hello.json()[0], hello.headers["content-encoding"]) == ("Hello", "gzip")
+        assert httpx.get(f"{server.url}/internal/debug/thread/{hello.json()[1]}").status_code == 404
         assert "401" in server.cli("say", "Hello").stderr
         token = server.cli("token", "sara").stdout.strip()
         said = server.cli("say", "Hello", "--token", token, "--json")
