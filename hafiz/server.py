@@ -22,11 +22,14 @@ from pydantic import ValidationError
 from hafiz.client import Failure
 from hafiz.server_config import check_host, own_app
 from hafiz.server_config import durable_config as durable_config
+from store_config.auth.limits import limit_settings
 from store_config.local import files
 from store_config.settings import settings
 
 _LOOPBACK = "127.0.0.1"
 _JOBS = 10
+_START_SECONDS = 300  # The models are fetched before this starts to count.
+_PARENT_LOCK = "parent.lock"
 _TRACING = [f"LANG{name}_TRACING{v}" for name in ("SMITH", "CHAIN") for v in ("", "_V2")]
 _DEFAULTS = {
     "LOG_LEVEL": "WARNING",
@@ -74,23 +77,28 @@ def running(port: int, data_dir: Path | None = None) -> Iterator[str]:
     command = [sys.executable, "-P", "-m", __name__, str(port), str(folder)]
     log = folder / files.LOG
     log.unlink(missing_ok=True)
+    parent = _lock(folder, _PARENT_LOCK)
     with log.open("ab") as output:
         # In a session of its own, so that Ctrl-C in the chat does not reach it first.
         process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=output, stderr=output, start_new_session=True
+            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
         )
+    deadline = time.monotonic() + _START_SECONDS
     try:
         while not _answers(url):
             if process.poll() is not None:
                 raise Failure(f"The server did not start. The cause is in {log}")
+            if time.monotonic() > deadline:
+                raise Failure(f"The server gave no answer in {_START_SECONDS} s. See {log}")
             time.sleep(0.1)
         yield url
     finally:
         process.terminate()
         try:
-            process.communicate(timeout=15)
+            process.wait(15)
         except subprocess.TimeoutExpired:
             process.kill()  # Safe: whatever finished is already on disk.
+        parent.release()
 
 
 def _environment() -> dict[str, str]:
@@ -110,14 +118,7 @@ def _folder(data_dir: Path | None) -> Path:
 @contextmanager
 def _claimed(folder: Path, port: int, host: str = _LOOPBACK) -> Iterator[None]:
     """Hold the folder's lock, which the system releases however the process ends."""
-    lock = FileLock(folder / "server.lock", timeout=0)
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise Failure(f"Another server is using the data folder {folder}") from None
-    except OSError as error:
-        raise Failure(f"Cannot use {folder} as the data folder: {error.strerror}") from None
+    lock = _lock(folder, "server.lock")
     try:
         try:  # `langgraph dev` would quietly move to another port.
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -127,6 +128,18 @@ def _claimed(folder: Path, port: int, host: str = _LOOPBACK) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _lock(folder: Path, name: str) -> FileLock:
+    lock = FileLock(folder / name, timeout=0)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise Failure(f"Another server is using the data folder {folder}") from None
+    except OSError as error:
+        raise Failure(f"Cannot use {folder} as the data folder: {error.strerror}") from None
+    return lock
 
 
 def _prepare(folder: Path) -> None:
@@ -140,6 +153,7 @@ def _prepare(folder: Path) -> None:
     settings.cache_clear()
     try:
         files.prepare(folder)
+        limit_settings()
         encoders.prepare()
     except ValidationError as error:
         fault = error.errors()[0]
@@ -155,12 +169,16 @@ def _answers(url: str) -> bool:
         return False
 
 
-def _stop_with_parent() -> None:
-    """The pipe closes however the parent ends, so no server is left behind holding the folder."""
-    os.read(sys.stdin.fileno(), 1)
-    os.kill(os.getpid(), signal.SIGTERM)
+def _stop_with_parent(folder: Path) -> None:
+    """The lock is freed however the parent ends, so no server is left behind holding the folder.
+
+    Not a pipe: on Windows, a thread that waits on stdin hangs the import of numpy.
+    """
+    with FileLock(folder / _PARENT_LOCK).acquire(poll_interval=0.5):
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_stop_with_parent, daemon=True).start()
-    serve(int(sys.argv[1]), Path(sys.argv[2]))
+    _port, _data = int(sys.argv[1]), Path(sys.argv[2])
+    threading.Thread(target=_stop_with_parent, args=[_data], daemon=True).start()
+    serve(_port, _data)

@@ -11,3 +11,9 @@ OWNER = "owner"
 
 DEFAULT_USER = "default"
 """Who is speaking when authentication is off and the run context names nobody."""
+
+ROLE = "role:"
+"""What a role's name follows, in a user's permissions and in a collection's readers."""
+
+BLOCKED = ("blocked",)
+"""The store namespace whose keys are the users who are shut out. Only admins reach it."""

@@ -2,20 +2,36 @@
 
 import asyncio
 import contextvars
+import sys
 from collections.abc import Coroutine
 from functools import cache
 from typing import Any, TypeVar
 
+from langchain_core.runnables import ensure_config
 from langgraph_sdk import get_client
 from langgraph_sdk.client import LangGraphClient
 
 T = TypeVar("T")
 
+from_graph = contextvars.ContextVar("from_graph", default=False)
+"""Whether the request being served was made by graph code, which no client can claim."""
+
 
 @cache
 def client() -> LangGraphClient:
     """An in-process client. Inside a run it acts as that run's caller, with their rights."""
-    return get_client(api_key=None)
+    sdk = get_client(api_key=None)
+    sdk.http.client.event_hooks["request"].append(_note_origin)
+    return sdk
+
+
+async def _note_origin(request: object) -> None:
+    from_graph.set("thread_id" in ensure_config()["configurable"])
+
+
+def has_server() -> bool:
+    """Whether this process is a server, so that there is something to call."""
+    return "langgraph_api.server" in sys.modules or "aegra_api.main" in sys.modules
 
 
 async def as_server(call: Coroutine[Any, Any, T]) -> T:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-WORKAROUNDS = ("config", "auth", "strategies", "queue", "storage", "loopback", "errors")
+WORKAROUNDS = ("config", "auth", "strategies", "queue", "storage", "loopback", "errors", "limits")
 
 
 def wrap(owner: object, name: str, replacement: Callable[..., Any]) -> None:

@@ -28,7 +28,7 @@ def list_(
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Show the facts, rules and episodes that hold now."""
-    _show(_run(url, token, user, action="list", kind=kind, limit=limit), as_json)
+    show(_run(url, token, user, action="list", kind=kind, limit=limit), as_json)
 
 
 @memory.command()
@@ -38,7 +38,7 @@ def search(
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Search memory as the assistant does."""
-    _show(_run(url, token, user, action="search", query=query, limit=limit), as_json)
+    show(_run(url, token, user, action="search", query=query, limit=limit), as_json)
 
 
 @memory.command()
@@ -47,7 +47,7 @@ def history(
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Show each revision, when it held and where it was learned."""
-    _show(_run(url, token, user, action="history", id=id), as_json)
+    show(_run(url, token, user, action="history", id=id), as_json)
 
 
 @memory.command()
@@ -57,7 +57,7 @@ def edit(
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Correct a fact or rule."""
-    _show(_run(url, token, user, action="edit", revision=revision, text=text), as_json)
+    show(_run(url, token, user, action="edit", revision=revision, text=text), as_json)
 
 
 @memory.command()
@@ -66,7 +66,7 @@ def rollback(
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Make an earlier revision of a fact or rule current again."""
-    _show(_run(url, token, user, action="rollback", revision=revision), as_json)
+    show(_run(url, token, user, action="rollback", revision=revision), as_json)
 
 
 @memory.command("import")
@@ -78,7 +78,7 @@ def import_(
     items = read_items(file)
     with err.status(f"Importing {len(items):,} memories…"):
         output = _run(url, token, user, action="import", items=items)
-    _show(output, as_json)
+    show(output, as_json)
 
 
 @memory.command()
@@ -87,7 +87,11 @@ def export(
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = True,
 ) -> None:  # fmt: skip
     """Write out everything, with its history, as JSON that `import` reads."""
-    exported = {"memories": _run(url, token, user, action="export")["memories"]}
+    write_export(_run(url, token, user, action="export"), file)
+
+
+def write_export(output: dict[str, Any], file: Path | None) -> None:
+    exported = {"memories": output["memories"]}
     if file is None:
         print_json(exported)
         return
@@ -104,7 +108,7 @@ def forget(
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Delete one memory, its history and the episodes that state it."""
-    _show(_run(url, token, user, action="forget", id=id), as_json)
+    show(_run(url, token, user, action="forget", id=id), as_json)
 
 
 @memory.command()
@@ -113,10 +117,14 @@ def erase(
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Delete all of a user's memories and conversations, for good."""
-    question = "Erase all of this user's memories and conversations, for good?"
+    confirm_erasure("this user", yes)
+    show(_run(url, token, user, action="erase"), as_json)
+
+
+def confirm_erasure(whom: str, yes: bool) -> None:
+    question = f"Erase all memories and conversations of {whom}, for good?"
     if not yes and not (sys.stdin.isatty() and typer.confirm(question, err=True)):
         raise Failure("Nothing was erased. Confirm with --yes.")
-    _show(_run(url, token, user, action="erase"), as_json)
 
 
 @memory.command()
@@ -125,7 +133,7 @@ def reembed(
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Embed memories again after HAFIZ_EMBEDDINGS has changed."""
-    _show(_run(url, token, user, action="reembed", everyone=everyone), as_json)
+    show(_run(url, token, user, action="reembed", everyone=everyone), as_json)
 
 
 def _run(url: str, token: str | None, user: str | None, **request: Any) -> dict[str, Any]:
@@ -136,7 +144,7 @@ def _run(url: str, token: str | None, user: str | None, **request: Any) -> dict[
     return asyncio.run(run())
 
 
-def _show(output: dict[str, Any], as_json: bool) -> None:
+def show(output: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(output)
     elif output["result"]:

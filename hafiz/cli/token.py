@@ -17,6 +17,9 @@ def token(
     admin: Annotated[bool, typer.Option("--admin", help="Add the admin scope.")] = False,
     hours: Annotated[int, typer.Option(min=1, max=24 * 3660, help="How long it lasts.")] = 24,
     as_json: AsJson = False,
+    roles: Annotated[
+        list[str] | None, typer.Option("--role", help="Add a role. Repeat it for several.")
+    ] = None,
 ) -> None:
     """Print a bearer token signed with HAFIZ_AUTH_SECRET."""
     from store_config.auth.tokens import mint
@@ -24,7 +27,7 @@ def token(
     if not user.strip():
         raise Failure("The user is empty.")
     try:
-        signed = mint(user, timedelta(hours=hours), admin=admin)
+        signed = mint(user, timedelta(hours=hours), admin=admin, roles=roles or ())
     except ValueError as error:
         raise Failure(error) from None
     if as_json:

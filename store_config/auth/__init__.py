@@ -1,1 +1,1 @@
-"""Who is calling (tokens), and what they may touch (rules)."""
+"""Who is calling (tokens, blocking), what they may touch (rules), and how much (sizes, limits)."""

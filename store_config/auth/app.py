@@ -1,17 +1,27 @@
-"""What `http.app` points at. It closes the routes that `langgraph dev` leaves unguarded.
+"""The door: middleware that every request passes, the server's calls to itself included."""
 
-Without a token, they read any thread, delete every thread, and deploy the project.
-"""
+import re
 
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from store_config.auth.refusal import refuse
 from store_config.auth.tokens import auth_settings
+
+_MEGABYTES = {
+    # Threads, their state, assistants and store items: no attachment belongs in these.
+    r"/threads(/[^/]+(/state)?)?|/assistants(/[^/]+)?|/store/items": 2,
+    r"/runs/wait": 100,  # A memory import. A run without a thread is not kept.
+    r".*": 25,  # As on LangGraph Platform.
+}
+_DISCARDED_BYTES = 2**30
 
 
 def without_development_routes(app: ASGIApp) -> ASGIApp:
+    """Without a token, these routes of `langgraph dev` read or delete any thread, and deploy."""
+
     async def middleware(scope: Scope, receive: Receive, send: Send) -> None:
         closed = {"internal", "deploy"} & set(scope.get("path", "").split("/"))
         respond = JSONResponse({"detail": "Not Found"}, 404) if closed else app
@@ -20,6 +30,38 @@ def without_development_routes(app: ASGIApp) -> ASGIApp:
     return middleware
 
 
-app = Starlette(
-    middleware=[Middleware(without_development_routes)] if auth_settings().enabled else []
-)
+def with_bounded_bodies(app: ASGIApp) -> ASGIApp:
+    """Count a body as its route reads it, so that nothing is held for a caller without a token."""
+
+    async def middleware(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await app(scope, receive, send)
+        path, received = scope["path"].rstrip("/"), 0
+        limit = next(mb for route, mb in _MEGABYTES.items() if re.fullmatch(route, path, re.S))
+        reason = f"The request is over this route's limit of {limit} MB"
+
+        async def bounded() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if message.get("body") and received > limit * 2**20:
+                # A client that is cut off while it sends sees a broken pipe, and not the reason.
+                while message.get("more_body") and received < _DISCARDED_BYTES:
+                    message = await receive()
+                    received += len(message.get("body", b""))
+                refuse(413, reason)
+            return message
+
+        try:
+            await app(scope, bounded, send)
+        except ExceptionGroup:  # How the platform's own middleware passes the refusal on.
+            if received <= limit * 2**20:
+                raise
+            await JSONResponse({"detail": reason}, 413)(scope, receive, send)
+
+    return middleware
+
+
+app = Starlette(middleware=[Middleware(with_bounded_bodies)])
+if auth_settings().enabled:
+    app.add_middleware(without_development_routes)

@@ -11,11 +11,14 @@ from functools import wraps
 from typing import Any, NoReturn
 
 import jwt
-import structlog
 from langgraph_sdk import Auth
 
+from store_config import loopback
+from store_config.auth import blocking, limits, sizes
+from store_config.auth.keys import RETRY_SECONDS
+from store_config.auth.refusal import refuse
 from store_config.auth.tokens import auth_settings, verify
-from store_config.identity import ADMIN, DEFAULT_USER, OPEN, OWNER
+from store_config.identity import ADMIN, BLOCKED, DEFAULT_USER, OPEN, OWNER
 from store_config.namespaces import USERS, user_namespace
 
 Context = Auth.types.AuthContext
@@ -23,7 +26,6 @@ Filter = dict[str, Any] | None
 Rule = Callable[[Context, dict[str, Any]], Filter]
 
 auth = Auth()
-_log = structlog.get_logger(__name__)
 
 
 @auth.authenticate
@@ -32,16 +34,17 @@ async def authenticate(headers: dict[bytes, bytes]) -> Auth.types.MinimalUserDic
     if _is_open():
         return {"identity": DEFAULT_USER, "permissions": [OPEN, ADMIN]}
     if not auth_settings().enabled:
-        _refuse(401, "Set HAFIZ_AUTH_SECRET or HAFIZ_AUTH_JWKS_URL on the server")
+        refuse(401, "Set HAFIZ_AUTH_SECRET or HAFIZ_AUTH_JWKS_URL on the server")
     scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
     if scheme.lower() != "bearer":
-        _refuse(401, "This server needs a bearer token")
+        refuse(401, "This server needs a bearer token")
     try:
         user, permissions = await asyncio.to_thread(verify, token.strip())
     except jwt.PyJWKClientConnectionError:
-        _refuse(401, "The server cannot fetch the keys at HAFIZ_AUTH_JWKS_URL")
+        refuse(503, "The server cannot fetch the keys at HAFIZ_AUTH_JWKS_URL", RETRY_SECONDS)
     except jwt.PyJWTError as error:  # Its message may quote the token.
-        _refuse(401, f"The token is not valid ({type(error).__name__})")
+        refuse(401, f"The token is not valid ({type(error).__name__})")
+    await blocking.check(user)
     return {"identity": user, "permissions": permissions}
 
 
@@ -50,13 +53,8 @@ def _is_open() -> bool:
     return variant == "local_dev" and not auth_settings().enabled
 
 
-def _refuse(status: int, reason: str, **fields: str) -> NoReturn:
-    _log.warning("request_refused", status=status, reason=reason, **fields)
-    raise Auth.exceptions.HTTPException(status, reason)
-
-
 def _forbid(ctx: Context, reason: str) -> NoReturn:
-    _refuse(403, reason, user=ctx.user.identity, resource=ctx.resource, action=ctx.action)
+    refuse(403, reason, user=ctx.user.identity, resource=ctx.resource, action=ctx.action)
 
 
 def _complete_user(run: dict[str, Any]) -> None:
@@ -72,15 +70,33 @@ def _complete_user(run: dict[str, Any]) -> None:
         configurable["langgraph_auth_permissions"] = permissions
 
 
+async def _admit(ctx: Context, run: dict[str, Any]) -> None:
+    """Every way to start a run ends here, before it is stored: REST, MCP, crons, routes of ours."""
+    _complete_user(run)
+    if "kwargs" not in run or loopback.from_graph.get():
+        return  # Aegra, which deploy/workarounds/limits.py covers, or a graph's follow-up.
+    sizes.check(run["kwargs"] | {"metadata": run["metadata"]}, ctx.permissions)
+    if user := limits.user_of(run["kwargs"]["config"]["configurable"]):
+        place = await limits.admit(user, ctx.permissions)
+        place.run, place.thread = str(run["run_id"]), run["thread_id"]
+        if not place.thread:
+            run["metadata"][limits.RUN] = place.run
+
+
 def _guards(register: Callable[[Any], Any]) -> Callable[[Rule], Rule]:
     """Register a rule, which holds everywhere but on the open development server."""
 
     def decorate(rule: Rule) -> Rule:
         @wraps(rule)
         async def handler(ctx: Context, value: dict[str, Any]) -> Filter:
+            is_open = OPEN in ctx.permissions or _is_open()
+            if not is_open:  # Crons and runs under way act without a token.
+                await blocking.check(ctx.user.identity)
             if ctx.action == "create_run":
-                _complete_user(value)
-            return None if OPEN in ctx.permissions or _is_open() else rule(ctx, value)
+                await _admit(ctx, value)
+            elif ctx.resource == "crons" and ctx.action in ("create", "update"):
+                sizes.check(value.get("payload") or value, ctx.permissions)
+            return None if is_open else rule(ctx, value)
 
         register(handler)
         return rule
@@ -121,11 +137,15 @@ def _assistants(ctx: Context, value: dict[str, Any]) -> Filter:
 
 @_guards(auth.on.store)
 def _store(ctx: Context, value: dict[str, Any]) -> Filter:
-    """A user has their own namespace. An admin also has the documents, but no other user's."""
+    """A user has their own namespace. An admin also has the documents and who is blocked."""
     own = user_namespace(ctx.user.identity)
     namespace = tuple(value["namespace"] or ())
     if ctx.action in ("search", "list_namespaces") and namespace in ((), (USERS,)):
         value["namespace"] = own
+    elif namespace == BLOCKED and ADMIN in ctx.permissions:
+        if ctx.action == "put" and value["key"] == ctx.user.identity:
+            _forbid(ctx, "You cannot block yourself")
+        blocking.expect_change()
     elif namespace[:2] != own and not (
         ADMIN in ctx.permissions and namespace[:1] == ("documents",)
     ):

@@ -9,14 +9,18 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from langgraph_sdk import Auth
 from structlog.testing import capture_logs
 
 from store_config.auth.rules import authenticate
 from store_config.auth.tokens import auth_settings, mint
+from store_config.ports import free_port
 
 SECRET = "a secret of at least thirty-two bytes, " * 2
 KEY = ec.generate_private_key(ec.SECP256R1())
+BROKEN = {"page": "<html>Sign in</html>", "empty": '{"keys": []}', "list": "[]"}
 
 
 @pytest.fixture
@@ -39,7 +43,8 @@ def jwks_url():
         def do_GET(self):
             self.send_response(200)
             self.end_headers()
-            self.wfile.write(json.dumps({"keys": keys}).encode())
+            body = BROKEN.get(self.path.rpartition("/")[2], json.dumps({"keys": keys}))
+            self.wfile.write(body.encode())
 
     with HTTPServer(("127.0.0.1", 0), Provider) as provider:
         threading.Thread(target=provider.serve_forever, daemon=True).start()
@@ -132,3 +137,84 @@ async def test_with_no_secret_only_the_development_server_is_open(env):
     for variant in ("", "local", "cloud"):
         env(LANGSMITH_LANGGRAPH_API_VARIANT=variant)
         assert await refused(signed())
+
+
+@pytest.mark.parametrize(
+    ("claim", "claims"),
+    [
+        ("roles", {"roles": ["hr", "admin"]}),  # Entra
+        ("realm_access.roles", {"realm_access": {"roles": ["hr", "admin"]}}),  # Keycloak
+        ("access.my.app.roles", {"access": {"my": 1, "my.app": {"roles": ["hr", "admin"]}}}),
+        ("groups", {"groups": ["hr", 7, "", "hr", "admin"]}),  # Okta
+        ("https://example.com/roles", {"https://example.com/roles": ["hr", "admin"]}),  # Auth0
+        ("scp", {"scp": "hr admin"}),
+    ],
+)
+async def test_roles_come_from_the_claim_that_the_operator_names(env, claim, claims):
+    env(HAFIZ_AUTH_SECRET=SECRET)
+    assert (await caller(signed(**claims)))["permissions"] == []
+    env(HAFIZ_AUTH_ROLES_CLAIM=claim)
+    for token in (signed(**claims), mint("al", timedelta(hours=1), roles=["hr", "admin"])):
+        assert (await caller(token))["permissions"] == ["admin", "role:hr", "role:admin"]
+
+
+async def test_a_provider_s_scope_makes_no_admin_once_roles_are_named(env, jwks_url):
+    env(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_JWKS_URL=jwks_url)
+    asked_for = signed(KEY, "ES256", scope="admin")
+    assert (await caller(asked_for))["permissions"] == ["admin"]
+    env(HAFIZ_AUTH_ROLES_CLAIM="roles")
+    assert (await caller(asked_for))["permissions"] == []
+    assert (await caller(mint("al", timedelta(hours=1), admin=True)))["permissions"] == ["admin"]
+
+
+def test_a_role_is_not_minted_where_no_server_would_read_it(env):
+    env(HAFIZ_AUTH_SECRET=SECRET)
+    with pytest.raises(ValueError, match="HAFIZ_AUTH_ROLES_CLAIM"):
+        mint("al", timedelta(hours=1), roles=["hr"])
+
+
+async def test_a_clock_may_be_a_minute_ahead_but_no_token_outlives_its_time(env):
+    env(HAFIZ_AUTH_SECRET=SECRET)
+    assert await caller(signed(nbf=time.time() + 30, iat=time.time() + 30))
+    assert await refused(signed(nbf=time.time() + 300))
+    assert await refused(signed(exp=time.time() - 2))
+
+
+@pytest.mark.parametrize("fault", ["down", *BROKEN])
+async def test_keys_that_cannot_be_had_are_the_server_s_fault(env, jwks_url, fault):
+    url = f"http://127.0.0.1:{free_port()}" if fault == "down" else f"{jwks_url}/{fault}"
+    env(HAFIZ_AUTH_JWKS_URL=url)
+    for _ in range(2):
+        with pytest.raises(Auth.exceptions.HTTPException, match=r"503.*JWKS_URL") as refusal:
+            await caller(signed(KEY, "ES256"))
+        assert refusal.value.headers == {"Retry-After": "10"}
+
+
+WORDS = st.sampled_from(["admin", "Admin", "open", "Wiki admin", "role:admin", "", "\0", "\ud800"])
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | WORDS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=2),
+    max_leaves=5,
+)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(VALUES)
+async def test_only_the_very_role_admin_makes_an_admin_and_no_role_opens_the_server(env, roles):
+    env(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_ROLES_CLAIM="realm.roles")
+    permissions = (await caller(signed(realm={"roles": roles})))["permissions"]
+    is_admin = roles == "admin" or (isinstance(roles, list) and "admin" in roles)
+    assert [each for each in permissions if not each.startswith("role:")] == ["admin"] * is_admin
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=300)
+@given(st.sampled_from(["sub", "exp", "nbf", "iat", "aud", "iss", "scope", "jti"]), VALUES)
+async def test_a_claim_of_any_shape_gives_a_storable_user_or_a_401(env, name, value):
+    env(HAFIZ_AUTH_SECRET=SECRET)
+    claims = json.dumps({"sub": "sara", "exp": time.time() + 600, name: value})
+    try:
+        user = await caller(jwt.api_jws.encode(claims.encode(), SECRET))
+    except Auth.exceptions.HTTPException as refusal:
+        assert refusal.status_code == 401
+    else:
+        assert user["identity"].strip() and b"\0" not in user["identity"].encode()

@@ -1,0 +1,87 @@
+"""Refusing a run that is too large before it is stored.
+
+The graphs check their input too, but by then the server has written it down several times.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from store_config.auth.refusal import refuse
+from store_config.identity import ADMIN
+from store_config.settings import settings
+
+MAX_TURN_CHARS = 100_000
+MAX_RUN_CHARS = 1_000_000
+"""All of a run but its attachments and imports: history, metadata, context and command."""
+MAX_FILE_MB = 10
+MAX_IMAGE_MB = 4
+
+_IMAGES = ("image", "image_url", "input_image")
+_ATTACHMENTS = (*_IMAGES, "file", "input_file")
+_REPLIES = ("ai", "assistant", "tool")
+
+
+def check(run: Mapping[str, Any], permissions: Sequence[str]) -> None:
+    """`run` is as the client sent it, so any part of it may have any shape."""
+    given = run.get("input")
+    fields = dict(given) if isinstance(given, dict) else {"": given}
+    fields.pop("items", None)  # The memory graph's import.
+    documents = fields.pop("documents", None)
+    if ADMIN not in permissions and _size(documents) > MAX_TURN_CHARS:
+        refuse(403, "Changing documents needs the admin scope")
+    if _size({**run, "input": fields}) > MAX_RUN_CHARS:
+        refuse(413, f"The request has over {MAX_RUN_CHARS:,} characters, attachments aside")
+    _check_messages(_listed(fields.get("messages", fields.get("question"))))
+
+
+def _check_messages(messages: list[Any]) -> None:
+    new, limit = 0, settings().max_message_chars
+    for role, blocks in map(_parts, messages):
+        if role in _REPLIES:  # What came before a reply is history.
+            new = 0
+            continue
+        texts = (block.get("text") if isinstance(block, dict) else block for block in blocks)
+        if (length := sum(len(text) for text in texts if isinstance(text, str))) > limit:
+            refuse(
+                413,
+                f"The message has {length:,} characters and the limit is {limit:,}. "
+                "Shorten it, or ingest it as a document",
+            )
+        new += length
+    if new > (limit := max(limit, MAX_TURN_CHARS)):
+        refuse(413, f"The new messages have {new:,} characters and the limit is {limit:,}")
+
+
+def _size(value: Any) -> int:
+    """About its length as JSON, up to just past the limit. Attachments have limits of their own."""
+    size, pending = 0, [value]
+    while pending and size <= MAX_RUN_CHARS:
+        value = pending.pop()
+        if isinstance(value, dict) and value.get("type") in _ATTACHMENTS:
+            _check_attachment(value)
+        elif isinstance(value, dict | list | str):
+            size += len(value)
+            if size <= MAX_RUN_CHARS and not isinstance(value, str):
+                pending += [*value, *value.values()] if isinstance(value, dict) else value
+    return size
+
+
+def _check_attachment(block: dict[str, Any]) -> None:
+    is_image = block["type"] in _IMAGES
+    kind, limit = ("An image", MAX_IMAGE_MB) if is_image else ("A file", MAX_FILE_MB)
+    # Base64 spells three bytes in four characters. The graph measures exactly; this need not.
+    if len(str(block)) * 3 / 4 > limit * 2**20 + 1000:
+        refuse(413, f"{kind} may be up to {limit} MB, and this one is larger")
+
+
+def _parts(message: Any) -> tuple[Any, list[Any]]:
+    """The role and content of a message, in each spelling that LangChain takes."""
+    if isinstance(message, dict):
+        return message.get("role") or message.get("type"), _listed(message.get("content"))
+    if isinstance(message, list) and len(message) == 2:
+        return message[0], _listed(message[1])
+    return "user", [message]
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,199 @@
+"""Sizes, queue limits, blocking and a full disk, on a real server."""
+
+import asyncio
+import json
+import sys
+import uuid
+
+import httpx
+import jwt
+import pytest
+from langgraph_sdk.errors import PermissionDeniedError, RateLimitError
+
+from store_config.identity import BLOCKED
+from store_config.ports import free_port
+from tests.server.support import (
+    EVERY_SECOND,
+    SECRET,
+    message,
+    new_thread,
+    say,
+    start,
+    token,
+    transcript,
+    until,
+)
+
+pytestmark = pytest.mark.slow
+
+QUEUED, RATE = 8, 20
+SERVER_ENV = {
+    "HAFIZ_AUTH_SECRET": SECRET,
+    "HAFIZ_AUTH_JWKS_URL": f"http://127.0.0.1:{free_port()}/keys",
+    "HAFIZ_MAX_QUEUED_RUNS": str(QUEUED),
+    "HAFIZ_MAX_RUNS_PER_MINUTE": str(RATE),
+    "CRON_SCHEDULER_SLEEP_TIME": "1",
+}
+PAGE = "http://localhost:3000"
+
+
+def http(server, bearer):
+    headers = {"Authorization": f"Bearer {bearer}", "Origin": PAGE}
+    return httpx.AsyncClient(base_url=server.url, headers=headers, trust_env=False, timeout=60)
+
+
+def stored(server):
+    return sum(path.stat().st_size for path in server.data_dir.glob("*.sqlite*"))
+
+
+async def test_what_is_too_large_is_refused_by_every_route_and_never_stored(server):
+    thread = await new_thread(server.client(token("large")))
+    huge = message("x" * 5_000_000)
+    run = {"assistant_id": "assistant", "input": huge}
+    requests = {
+        f"/threads/{thread}/runs/wait": run,
+        f"/threads/{thread}/runs/stream": run,
+        f"/threads/{thread}/runs": run | {"input": message("x" * 20_001)},
+        "/runs": run | {"input": message("Hello"), "metadata": huge},
+        "/runs/stream": run | {"input": {"items": ["x" * 27_000_000]}},
+        "/runs/batch": [run],
+        "/runs/crons": run | {"schedule": "0 0 1 1 *"},
+        f"/threads/{thread}/state": {"values": huge},
+        "/threads": {"metadata": huge},
+    }
+    before = stored(server)
+    async with http(server, token("large")) as client:
+        for path, body in requests.items():
+            answer = await client.post(path, json=body)
+            assert answer.status_code == 413, path
+            assert "limit" in answer.text or "over 1,000,000" in answer.text
+        assert (await client.post("/runs", json=run)).headers["access-control-allow-origin"] == PAGE
+
+        async def of_no_stated_length():
+            yield json.dumps({"metadata": huge}).encode()
+
+        assert (await client.post("/threads", content=of_no_stated_length())).status_code == 413
+    assert stored(server) - before < 15_000
+
+
+@pytest.mark.parametrize("threads", ["none", "one", "many"])
+async def test_a_full_queue_refuses_its_user_alone_until_there_is_room(server, model, threads):
+    flooder, hold = server.client(token(f"flooder {threads}")), f"hold {threads}"
+    one = str(uuid.uuid4())
+
+    def enqueue():
+        thread = {"none": None, "one": one, "many": str(uuid.uuid4())}[threads]
+        return start(flooder, thread, hold, if_not_exists="create")
+
+    answers = await asyncio.gather(*(enqueue() for _ in range(30)), return_exceptions=True)
+    refused = [each for each in answers if isinstance(each, RateLimitError)]
+    assert len(refused) == 30 - QUEUED
+    assert refused[0].response.headers["Retry-After"] == "2"
+    assert "HAFIZ_MAX_QUEUED_RUNS" in str(refused[0])
+    await asyncio.sleep(2.1)  # So that the server asks again whether they have ended.
+    with pytest.raises(RateLimitError):
+        await enqueue()
+    assert "Hello" in await say(server.client(token(f"other {threads}")), None, "Hello")
+
+    model.release(hold)
+
+    async def admitted():
+        return isinstance((await asyncio.gather(enqueue(), return_exceptions=True))[0], str)
+
+    await until(admitted)
+
+
+async def test_delayed_runs_count_and_mcp_is_no_way_round(server):
+    user = server.client(token("patient"))
+    for _ in range(QUEUED):
+        await start(user, None, "later", after_seconds=3600)
+    call = {"name": "assistant", "arguments": message("Hello")}
+    async with http(server, token("patient")) as client:
+        answer = await client.post(
+            "/mcp",
+            json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call},
+            headers={"Accept": "application/json, text/event-stream"},
+        )
+    assert answer.is_error
+    assert "POST /runs/wait 429" in server.log
+
+
+async def test_the_rate_counts_a_user_s_turns_and_not_the_reflections_they_queue(server):
+    user = server.client(token("talker"))
+    for _ in range(RATE):
+        await say(user, await new_thread(user), "I keep bees")
+        await asyncio.sleep(1.1 / QUEUED)  # A run holds its place for a second at least.
+    assert await user.threads.count(metadata={"graph_id": "reflect"}) == RATE
+    with pytest.raises(httpx.HTTPStatusError, match="HAFIZ_MAX_RUNS_PER_MINUTE") as refusal:
+        await say(user, None, "One more")
+    assert 0 < int(refusal.value.response.headers["Retry-After"]) <= 60
+
+
+async def test_keys_that_cannot_be_fetched_are_a_503_without_a_traceback(server):
+    header = jwt.utils.base64url_encode(b'{"alg": "RS256", "kid": "1"}').decode()
+    async with http(server, f"{header}.e30.AAAA") as client:
+        answer = await client.post("/threads", json={})
+    assert (answer.status_code, answer.headers["Retry-After"]) == (503, "10")
+    assert "HAFIZ_AUTH_JWKS_URL" in answer.json()["detail"]
+    assert "PyJWKClient" not in server.log
+
+
+async def test_a_block_stops_an_old_token_and_a_cron_and_outlasts_a_crash(server):
+    name = "leaver.سارة@example.org"
+    leaver, admin = server.client(token(name)), server.client(token("root", "admin"))
+    thread = await new_thread(leaver)
+    job = {"schedule": EVERY_SECOND, "input": {"action": "list"}, "enabled": False}
+    cron = await leaver.crons.create_for_thread(thread, "memory", **job)
+    for caller, user in ((leaver, "root"), (admin, "root")):
+        with pytest.raises(PermissionDeniedError):
+            await caller.store.put_item(BLOCKED, user, {})
+    await leaver.crons.update(cron["cron_id"], enabled=True)
+
+    await admin.store.put_item(BLOCKED, name, {})
+
+    for _ in range(2):
+        with pytest.raises(PermissionDeniedError, match="blocked"):
+            await leaver.threads.get(thread)
+        with pytest.raises(PermissionDeniedError, match="blocked"):
+            await leaver.store.delete_item(BLOCKED, name)
+        if not _:
+            server.kill()
+            server.start()
+
+    async def skipped():
+        return "Error scheduling cron run" in server.log
+
+    await until(skipped)
+    await admin.store.delete_item(BLOCKED, name)
+    await until(lambda: leaver.runs.list(thread, status="success"))
+    await leaver.crons.delete(cron["cron_id"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the server's files with prlimit")
+async def test_a_full_disk_is_named_and_loses_nothing(server, model):
+    resource = pytest.importorskip("resource")
+    user = server.client(token("writer"))
+    thread = await new_thread(user)
+    await say(user, thread, "before")
+    before = await transcript(user, thread)
+
+    async def streamed():
+        parts = user.runs.stream(await new_thread(user), "assistant", input=message("hold disk2"))
+        return [part.data async for part in parts if part.event == "error"]
+
+    under_way = asyncio.gather(say(user, None, "hold disk1"), streamed(), return_exceptions=True)
+    await model.reached("hold disk1")
+    await model.reached("hold disk2")
+    limit = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (1, limit[1]))
+    try:
+        model.release("hold disk1")
+        model.release("hold disk2")
+        assert ["disk is full" in str(each) for each in await under_way] == [True, True]
+        with pytest.raises(httpx.HTTPStatusError, match="disk is full") as refusal:
+            await new_thread(user)
+        assert refusal.value.response.status_code == 507
+    finally:
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limit)
+    assert await transcript(user, thread) == before
+    assert "after" in await say(user, thread, "after")
