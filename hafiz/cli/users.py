@@ -52,7 +52,7 @@ async def export(
 ) -> None:  # fmt: skip
     """Write out a user's memory, as JSON that `hafiz memory import` reads."""
     async with connect(url, token) as server:
-        write_export(await server.run("memory", {"action": "export", "user": user}), file)
+        write_export(await server.run("memory", {"action": "export", "for_user": user}), file)
 
 
 @users.command()
@@ -64,7 +64,7 @@ async def erase(
     """Delete a user's memories, conversations and crons, for good. Block them first."""
     confirm_erasure(repr(user), yes)
     async with connect(url, token) as server:
-        show(await server.run("memory", {"action": "erase", "user": user}), as_json)
+        show(await server.run("memory", {"action": "erase", "for_user": user}), as_json)
 
 
 @users.command()

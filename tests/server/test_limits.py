@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langgraph_sdk import Auth
 
+from store_config import fairness
 from store_config.auth import limits
 from store_config.fairness import may_start
 
@@ -87,6 +88,7 @@ def run(user):
 
 @given(st.lists(st.sampled_from(["sara", "sara", "sara", "omid", "nur"]), max_size=40))
 def test_everyone_gets_a_worker_and_a_backlog_gets_one_unless_it_is_alone(users):
+    fairness._about.clear()
     due, running = [run(user) for user in users], []
     for each in due:
         if may_start(each, running, due):
@@ -96,6 +98,14 @@ def test_everyone_gets_a_worker_and_a_backlog_gets_one_unless_it_is_alone(users)
     assert given == {
         user: 1 if count > 5 and len(asked) > 1 else min(count, 4) for user, count in asked.items()
     }
+
+
+def test_a_backlog_stays_on_one_worker_between_another_user_s_turns():
+    backlog = [run("sara") for _ in range(9)]
+    assert may_start(run("omid"), [], [])
+    assert not may_start(backlog[0], [run("sara")], backlog)
+    fairness._about.clear()
+    assert may_start(backlog[0], [run("sara")], backlog)
 
 
 def test_the_open_server_limits_only_runs_that_name_a_user():
