@@ -5,6 +5,7 @@ only to its maker, so the server's requests are made as that user, marked OPEN t
 Nothing from the network can take this path: the user is in the ASGI scope, not in a header.
 """
 
+import json
 import re
 from collections.abc import Callable
 from importlib import import_module
@@ -13,7 +14,7 @@ from typing import Any
 import httpx
 from aegra_api.core.auth_ctx import get_auth_ctx
 from aegra_api.core.auth_deps import _AUTH_RESULT_SCOPE_KEY
-from aegra_api.core.orm import Thread, _get_session_maker
+from aegra_api.core.orm import Cron, Thread, _get_session_maker
 from aegra_api.models import User
 from aegra_api.models.run_job import RunJob
 from aegra_api.services import run_executor
@@ -22,7 +23,7 @@ from starlette.types import Receive, Scope, Send
 
 from deploy.workarounds import wrap
 from store_config import loopback
-from store_config.identity import OPEN
+from store_config.identity import OPEN, OWNER
 
 
 def apply() -> None:
@@ -33,7 +34,7 @@ def apply() -> None:
 
 async def _in_process(request: httpx.Request) -> httpx.Response:
     calling = get_auth_ctx()
-    user = calling.user if calling else await _as_server(request.url.path)
+    user = calling.user if calling else await _as_server(request)
 
     async def as_user(scope: Scope, receive: Receive, send: Send) -> None:
         scope.update({"user": user, _AUTH_RESULT_SCOPE_KEY: user})
@@ -42,12 +43,16 @@ async def _in_process(request: httpx.Request) -> httpx.Response:
     return await httpx.ASGITransport(as_user).handle_async_request(request)
 
 
-async def _as_server(path: str) -> User:
-    """The owner of the thread in the path. Nobody owns one that does not exist."""
-    named = re.match(r"/threads/([^/]+)", path)
-    async with _get_session_maker()() as session:
-        thread = await session.get(Thread, named[1]) if named else None
-    return User(identity=thread.user_id if thread else "", permissions=[OPEN])
+async def _as_server(request: httpx.Request) -> User:
+    """The owner that a search names, or of the thread or cron in the path. Otherwise nobody."""
+    owner = ""
+    if request.url.path.endswith("/search"):
+        owner = (json.loads(request.content).get("metadata") or {}).get(OWNER, "")
+    elif named := re.match(r"/(threads|runs/crons)/([^/]+)", request.url.path):
+        async with _get_session_maker()() as session:
+            row: Any = await session.get(Thread if named[1] == "threads" else Cron, named[2])
+        owner = row.user_id if row else ""
+    return User(identity=owner, permissions=[OPEN])
 
 
 def _with_server_info(stock: Callable[[RunJob], dict[str, Any]], job: RunJob) -> dict[str, Any]:

@@ -52,6 +52,8 @@ async def export(
 ) -> None:  # fmt: skip
     """Write out a user's memory, as JSON that `hafiz memory import` reads."""
     async with connect(url, token) as server:
+        if user not in await _stored(server):
+            raise Failure(f"Nothing is stored for the user {user!r}.")
         write_export(await server.run("memory", {"action": "export", "for_user": user}), file)
 
 
@@ -64,6 +66,7 @@ async def erase(
     """Delete a user's memories, conversations and crons, for good. Block them first."""
     confirm_erasure(repr(user), yes)
     async with connect(url, token) as server:
+        await _stored(server)  # An older server fails here. It would erase the admin instead.
         show(await server.run("memory", {"action": "erase", "for_user": user}), as_json)
 
 
