@@ -9,6 +9,7 @@ from pathlib import Path
 
 from dotenv import load_dotenv
 from fastapi import FastAPI
+from starlette.applications import Starlette
 
 from deploy.workarounds import WORKAROUNDS
 from store_config.auth.tokens import auth_settings
@@ -22,4 +23,12 @@ def create_app(workarounds: Collection[str] = WORKAROUNDS) -> FastAPI:
     for name in workarounds:
         import_module(f"deploy.workarounds.{name}").apply()
     app: FastAPI = import_module("aegra_api.main").app
+    _mount_own_app(app)
     return app
+
+
+def _mount_own_app(app: FastAPI) -> None:
+    """Aegra takes only a FastAPI app for `http.app`, so ours lends it its routes and middleware."""
+    own: Starlette = import_module("hafiz.app").app
+    app.router.routes[:0] = own.routes
+    app.user_middleware += own.user_middleware

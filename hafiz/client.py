@@ -60,10 +60,26 @@ class Connection:
             raise run_failure(error)
         return result
 
+    async def graphs(self) -> set[str]:
+        """The graphs that the server has. A project may have deleted some."""
+        defaults = await self.sdk.assistants.search(metadata={"created_by": "system"}, limit=100)
+        return {assistant["graph_id"] for assistant in defaults}
+
+
+class RunFailure(Failure):
+    """A run ended in an error."""
+
+    def __init__(self, message: object, kind: str = "") -> None:
+        super().__init__(message)
+        self.refused = kind in ("Refused", "ValidationError")
+        """Whether the request was at fault, so that sending it again would not help."""
+
 
 def run_failure(error: Any) -> Failure:
     """The failure that a run's error payload describes."""
-    return Failure(error.get("message") or error.get("error") if isinstance(error, dict) else error)
+    if not isinstance(error, dict):
+        return RunFailure(error)
+    return RunFailure(error.get("message") or error.get("error"), str(error.get("error")))
 
 
 @asynccontextmanager

@@ -2,15 +2,18 @@
 
 import asyncio
 import sys
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Annotated
 from urllib.parse import urlsplit
 
 import httpx
 import typer
 
+from hafiz import pauses
+from hafiz.cli import decisions
 from hafiz.cli.common import AsJson, Token, Url, User, err, out, plain, print_json, synchronous
-from hafiz.cli.replies import reply_in, stream_reply, user_message
+from hafiz.cli.replies import local_timezone, reply_in, stream_reply, stream_run, user_message
 from hafiz.client import DEFAULT_URL, Failure, connect
 from store_config.ports import free_port
 
@@ -21,6 +24,9 @@ Thread = Annotated[
     typer.Option(help="A name for the conversation, to come back to. Default: a new one."),
 ]
 Collection = Annotated[str | None, typer.Option(help="The collection of documents to answer from.")]
+Samples = Annotated[
+    bool, typer.Option("--samples", help="First add the sample handbook to the collection.")
+]
 
 
 @app.command()
@@ -37,9 +43,8 @@ async def say(
     """Send one message and print the reply."""
     async with connect(url, token, user) as server:
         thread_id = await server.thread(thread)
-        state = await server.run(
-            "assistant", user_message(text), thread=thread_id, collection=collection
-        )
+        context = {"collection": collection, "timezone": local_timezone()}
+        state = await server.run("assistant", user_message(text), thread=thread_id, **context)
     reply = reply_in(state)
     if as_json:
         print_json({"reply": reply, "thread_id": thread_id, "paused": "__interrupt__" in state})
@@ -51,9 +56,7 @@ async def say(
 def chat(
     thread: Thread = None,
     collection: Collection = None,
-    samples: Annotated[
-        bool, typer.Option("--samples", help="First add the sample handbook to the collection.")
-    ] = False,
+    samples: Samples = False,
     url: Url = DEFAULT_URL,
     token: Token = None,
     user: User = None,
@@ -64,53 +67,97 @@ def chat(
 
     async def begin() -> str:
         async with connect(url, token, user) as server:
-            if samples:
-                from hafiz.readers.upload import ingest
-                from hafiz.samples import HANDBOOK
-
-                await ingest(server, [HANDBOOK], collection=collection or "default")
             return await server.thread(thread)
 
     async def turn(text: str) -> None:
         async with connect(url, token, user) as server:
             await stream_reply(server, thread_id, text, collection)
 
-    with ExitStack() as stack:
-        url = _ensure_server(url, stack)
+    async def waiting() -> list[pauses.Item]:
+        async with connect(url, token, user) as server:
+            return pauses.in_state(thread_id, await server.sdk.threads.get_state(thread_id))
+
+    async def resume(item: pauses.Item, chosen: list[pauses.Decision]) -> None:
+        async with connect(url, token, user) as server:
+            await stream_run(server, thread_id, **pauses.resume(server, item, chosen))
+
+    def decide() -> None:
+        """Ask about each pause. The prompt is outside the event loop, which would hold Ctrl-C."""
+        while items := asyncio.run(waiting()):
+            decisions.show(items[0])
+            if items[0].get("locked") or not (chosen := decisions.ask(items[0])):
+                out.print("The answer is waiting for a person. Run: hafiz review")
+                return
+            asyncio.run(resume(items[0], chosen))
+
+    with local_server(url, token, user, samples, collection) as (url, _):
         thread_id = asyncio.run(begin())
         err.print(f"Studio: https://smith.langchain.com/studio/?baseUrl={url}", style="dim")
         err.print("/clear empties the conversation and keeps memory; /quit leaves.", style="dim")
+        with _surviving():
+            decide()
         while (text := _read()) is not None:
-            try:
+            with _surviving():
                 if text:
                     asyncio.run(turn(text))
-            except Failure as failure:
-                err.print(plain(failure, "red"))
-            except KeyboardInterrupt:
-                err.print("\nStopped.", style="dim")
+                    decide()
+
+
+@contextmanager
+def _surviving() -> Iterator[None]:
+    """A failure or Ctrl-C ends the turn, and not the chat."""
+    try:
+        yield
+    except Failure as failure:
+        err.print(plain(failure, "red"))
+    except KeyboardInterrupt:
+        err.print("\nStopped.", style="dim")
+
+
+@contextmanager
+def local_server(
+    url: str, token: str | None, user: str | None, samples: bool, collection: str | None
+) -> Iterator[tuple[str, bool]]:
+    """The URL of a server that answers, and whether it was started for this block alone."""
+
+    async def add_samples() -> None:
+        from hafiz.readers.upload import ingest
+        from hafiz.samples import HANDBOOK
+
+        async with connect(url, token, user) as server:
+            await ingest(server, [HANDBOOK], collection=collection or "default")
+
+    with ExitStack() as stack:
+        started = _port_to_start(url) is not None
+        url = _ensure_server(url, stack)
+        if samples:
+            asyncio.run(add_samples())
+        yield url, started
 
 
 def _ensure_server(url: str, stack: ExitStack) -> str:
     """The server to chat with. If none is at a local address, one runs for the chat's length."""
+    port = _port_to_start(url)
+    return _start(port, stack) if port else url
+
+
+def _port_to_start(url: str) -> int | None:
     address = urlsplit(url)
     if address.scheme != "http" or address.hostname not in ("127.0.0.1", "localhost"):
-        return url
+        return None
     try:
         is_ours = '"ok"' in httpx.get(f"{url.rstrip('/')}/ok", trust_env=False).text
     except httpx.ConnectError:
-        return _start(address.port or 80, stack)
+        return address.port or 80
     except httpx.TransportError:
         is_ours = False
-    if is_ours or url != DEFAULT_URL:
-        return url
-    err.print(f"Another program has {url}, so this chat uses another port.", style="dim")
-    return _start(free_port(), stack)
+    return None if is_ours or url != DEFAULT_URL else free_port()
 
 
 def _start(port: int, stack: ExitStack) -> str:
     from hafiz.server import running
 
-    err.print("Starting the local server…", style="dim")
+    err.print(f"Starting the local server on port {port}…", style="dim")
     return stack.enter_context(running(port))
 
 

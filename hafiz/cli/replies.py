@@ -6,53 +6,78 @@ from typing import Any
 
 import httpx
 
-from hafiz.cli.common import out, plain
-from hafiz.client import Connection, run_failure
+from hafiz.cli.common import err, out, plain
+from hafiz.client import Connection
+from hafiz.turns import Turn, text_of
+
+_STEPS = {
+    "searching": "Searching the documents…",
+    "reading": "Reading a document…",
+    "listing": "Listing the documents…",
+    "revising": "That draft cited a passage that was not found. Writing it again…",
+}
 
 
 async def stream_reply(server: Connection, thread: str, text: str, collection: str | None) -> None:
-    """Print the reply as it comes, then what was remembered. Ctrl-C stops an unfinished reply.
+    """Send a message, and print the reply as it comes."""
+    context = server.context(collection=collection, timezone=local_timezone())
+    await stream_run(server, thread, input=user_message(text), context=context)
+
+
+async def stream_run(server: Connection, thread: str, **run: Any) -> None:
+    """Print a run's progress, reply and changes to memory. Ctrl-C stops an unfinished reply.
 
     The turn is written to memory after its last word, so leaving alone does not stop the run.
     """
-    state: dict[str, Any] = {}
-    run_id, streamed, notes = None, None, []
+    turn, screen = Turn(), _Screen()
+    modes: Any = ["messages-tuple", "custom", "values"]
     try:
         async for part in server.sdk.runs.stream(
-            thread,
-            "assistant",
-            input=user_message(text),
-            context=server.context(collection=collection),
-            stream_mode=["messages-tuple", "custom", "values"],
-            on_disconnect="continue",
+            thread, "assistant", stream_mode=modes, on_disconnect="continue", **run
         ):
-            data: Any = part.data
-            if part.event == "error":
-                raise run_failure(data)
-            if part.event == "metadata":
-                run_id = data["run_id"]
-            elif part.event == "values":
-                state = data
-            elif part.event == "custom" and "remembered" in data:
-                notes.append(f"remembered: {data['remembered']['text']}")
-            elif part.event == "custom" and "forgot" in data:
-                notes.append(f"forgot: {', '.join(data['forgot'])}")
-            elif part.event == "messages" and _is_answer(data[0]) and _text(data[0]):
-                separator = "\n" if streamed not in (None, data[0]["id"]) else ""
-                out.print(plain(separator + _text(data[0])), end="")
-                streamed = data[0]["id"]
+            before = turn.progress, turn.draft_id, turn.draft
+            turn.take(part)
+            if turn.progress and turn.progress is not before[0]:
+                screen.step(turn.progress.get("step", ""))
+            elif (turn.draft_id, turn.draft) != before[1:]:
+                screen.write(turn.draft)
     except asyncio.CancelledError:
-        answered = streamed and any(m["id"] == streamed for m in state.get("messages", [])[-1:])
-        if run_id and not answered:
+        last = turn.state.get("messages", [])[-1:]
+        answered = any(m["id"] == turn.draft_id and not m.get("tool_calls") for m in last)
+        if turn.run_id and not answered:
             with suppress(httpx.HTTPError):  # it may have ended meanwhile
-                await server.sdk.runs.cancel(thread, run_id)
+                await server.sdk.runs.cancel(thread, turn.run_id)
         raise
-    if streamed:
-        out.print()
-    if not streamed or "__interrupt__" in state:
-        out.print(plain(reply_in(state)))
-    for note in notes:
-        out.print(plain(f"  [{note}]", "dim"))
+    if not turn.state.get("__interrupt__"):
+        screen.write(reply_in(turn.state))  # The saved reply adds its list of sources.
+    screen.end_line()
+    for memory in turn.remembered:
+        out.print(plain(f"  [remembered: {memory['text']}]", "dim"))
+    if turn.forgot:
+        out.print(plain(f"  [forgot: {', '.join(turn.forgot)}]", "dim"))
+
+
+class _Screen:
+    """A terminal cannot take text back, so text that does not continue it begins a new line."""
+
+    def __init__(self) -> None:
+        self.shown = ""
+
+    def write(self, text: str) -> None:
+        if not (text := text.rstrip()).startswith(self.shown):
+            self.end_line()
+        out.print(plain(text.removeprefix(self.shown)), end="")
+        self.shown = text
+
+    def step(self, name: str) -> None:
+        if name in _STEPS:
+            self.end_line()
+            err.print(_STEPS[name], style="dim")
+
+    def end_line(self) -> None:
+        if self.shown:
+            out.print()
+        self.shown = ""
 
 
 def user_message(text: str) -> dict[str, Any]:
@@ -63,15 +88,14 @@ def reply_in(state: dict[str, Any]) -> str:
     if "__interrupt__" in state:
         return "The answer is waiting for a person. Run: hafiz review"
     messages = state.get("messages")
-    return _text(messages[-1]) if messages else "The conversation is empty. Memory is kept."
+    return text_of(messages[-1]) if messages else "The conversation is empty. Memory is kept."
 
 
-def _is_answer(message: dict[str, Any]) -> bool:
-    return message["type"] in ("ai", "AIMessageChunk")
+def local_timezone() -> str | None:
+    """This machine's zone, such as Asia/Tehran. None leaves it to the server."""
+    from tzlocal import get_localzone_name
 
-
-def _text(message: dict[str, Any]) -> str:
-    content = message["content"]
-    if isinstance(content, str):
-        return content
-    return "".join(block if isinstance(block, str) else block.get("text", "") for block in content)
+    try:
+        return get_localzone_name()
+    except (LookupError, ValueError):  # The system's settings name none, or several.
+        return None

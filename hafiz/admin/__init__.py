@@ -1,0 +1,1 @@
+"""What an administrator needs: unanswered questions, feedback, token usage and backups."""

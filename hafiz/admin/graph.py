@@ -1,0 +1,105 @@
+"""The `report` graph. It reads across users, which no token may do through the REST store.
+
+Loading it also starts the counting of tokens.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from typing import Any
+
+from langgraph.graph import START, StateGraph
+from langgraph.runtime import Runtime
+from langgraph.store.base import BaseStore, SearchItem
+from pydantic import BaseModel, Field, ValidationError
+from typing_extensions import TypedDict
+
+from hafiz.admin.records import Feedback, Unanswered
+from hafiz.admin.usage import COUNTS, PRIVATE
+from store_config.identity import ADMIN
+from store_config.namespaces import USERS, unlabel
+
+Row = dict[str, Any]
+
+_PAGE = 500
+
+
+class Refused(ValueError):
+    """A ValueError, as the server hides the text of most other errors."""
+
+
+class Period(BaseModel):
+    days: int = Field(default=30, ge=1, le=3660, description="How many days, today included (UTC).")
+
+
+class Report(TypedDict):
+    """Each list is newest first."""
+
+    since: str
+    unanswered: list[Row]
+    feedback: list[Row]
+    usage: list[Row]
+
+
+class State(Report, total=False):
+    days: int
+
+
+async def report(state: Period, runtime: Runtime[Any]) -> Report:
+    user, store = runtime.server_info.user if runtime.server_info else None, runtime.store
+    if store is None or ADMIN not in getattr(user, "permissions", ()):
+        raise Refused("The report needs a token with the admin scope.")
+    since = (datetime.now(UTC).date() - timedelta(days=state.days - 1)).isoformat()
+    return {
+        "since": since,
+        "unanswered": await _written(store, Unanswered, since, unanswered=True),
+        "feedback": await _written(store, Feedback, since, kind="feedback"),
+        "usage": await _usage(store, since),
+    }
+
+
+async def _written(store: BaseStore, shape: type[BaseModel], since: str, **equal: Any) -> list[Row]:
+    """Records from users' own namespaces. They can put anything there, so each is checked."""
+    rows = []
+    async for item in _find(store, USERS, equal):
+        try:
+            row = shape.model_validate(item.value).model_dump(mode="json")
+        except ValidationError:
+            continue
+        if row["at"] >= since:
+            rows.append({"user": unlabel(item.namespace[1]), **row})
+    return sorted(rows, key=lambda row: row["at"], reverse=True)
+
+
+async def _usage(store: BaseStore, since: str) -> list[Row]:
+    totals: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    async for item in _find(store, PRIVATE, {"kind": "usage"}):
+        if (day := item.value["day"]) >= since:
+            totals[day, unlabel(item.namespace[1])].update({n: item.value[n] for n in COUNTS})
+    rows = [
+        {"day": day, "user": user, **n, "total_tokens": n["input_tokens"] + n["output_tokens"]}
+        for (day, user), n in totals.items()
+    ]
+    return sorted(rows, key=lambda row: (row["day"], row["total_tokens"]), reverse=True)
+
+
+async def _find(store: BaseStore, root: str, equal: Row) -> AsyncIterator[SearchItem]:
+    """A write between two pages shifts them, so an item that comes twice is passed over."""
+    seen = set()
+    for offset in count(0, _PAGE):
+        page = await store.asearch((root,), filter=equal, limit=_PAGE, offset=offset)
+        for item in page:
+            if (item.namespace, item.key) not in seen:
+                seen.add((item.namespace, item.key))
+                yield item
+        if len(page) < _PAGE:
+            return
+
+
+graph = (
+    StateGraph(State, input_schema=Period, output_schema=Report)
+    .add_node(report)
+    .add_edge(START, "report")
+    .compile(name="report")
+)

@@ -1,0 +1,75 @@
+"""Showing what waits for a person, and asking them about it."""
+
+import json
+
+from rich.prompt import Prompt
+
+from hafiz import pauses
+from hafiz.cli.common import err, out, plain
+from hafiz.client import Failure
+from hafiz.pauses import Decision, Item
+
+_SHORT_ID = 8
+_ASKED_FOR = {"edit": "The arguments, as JSON", "respond": "Your response"}
+
+
+def show(item: Item) -> None:
+    id = item["id"][:_SHORT_ID]
+    if item["kind"] == "rule":
+        out.print(plain(f"{id}  Proposed rule: {item['text']}", "bold"))
+    elif item["kind"] == "answer":
+        _show_draft(id, item)
+    else:
+        for action in item["actions"]:
+            _show_action(id, action)
+    out.print("Another admin must answer this one.\n" if item.get("locked") else "")
+
+
+def _show_draft(id: str, item: Item) -> None:
+    asker = f" from {item['user']}" if "user" in item else ""
+    out.print(plain(f"{id}  Question{asker}: {item['question']}", "bold"))
+    if item["draft"]:
+        score = "" if item.get("score") is None else f" (faithfulness {item['score']:.2f})"
+        out.print(plain(f"Draft{score}: {item['draft']}"))
+    for source in item.get("sources", []):
+        passage = " ".join(source["text"].split())
+        out.print(plain(f"  [{source['n']}] {source['source']}: {passage}", "dim"))
+    if item.get("notice") and not item["locked"] and "user" not in item:
+        out.print(plain(item["notice"], "yellow"))
+
+
+def _show_action(id: str, action: Item) -> None:
+    if action["name"]:
+        arguments = json.dumps(action["args"], ensure_ascii=False)
+        out.print(plain(f"{id}  Tool: {action['name']} {arguments}", "bold"))
+        if description := action.get("description"):
+            out.print(plain(description, "dim"))
+    else:
+        out.print(plain(f"{id}  The assistant asks: {action['description']}", "bold"))
+    if "schema" in action:
+        out.print(plain(f"Respond with JSON that fits {json.dumps(action['schema'])}", "dim"))
+
+
+def ask(item: Item) -> list[Decision] | None:
+    """A decision for each of the item's actions, or None to leave it waiting."""
+    decisions: list[Decision] = []
+    while len(decisions) < len(item["actions"]):
+        action = item["actions"][len(decisions)]
+        about = f" on {action['name']} (call {len(decisions) + 1})" * (len(item["actions"]) > 1)
+        choices = [*action["allowed"], "skip"]
+        try:
+            question = plain(f"Your decision{about}")
+            choice = Prompt.ask(
+                question, console=out, choices=choices, default="skip", case_sensitive=False
+            )
+            if choice == "skip":
+                return None
+            wanted = "The answer" if choice == "edit" and "editable" in action else None
+            wanted = wanted or _ASKED_FOR.get(choice)
+            text = Prompt.ask(wanted, console=out) if wanted else ""
+            decisions.append(pauses.decision(action, choice, text))
+        except Failure as failure:
+            err.print(plain(failure, "red"))
+        except EOFError:
+            return None
+    return decisions

@@ -1,0 +1,1 @@
+"""The assistant behind OpenAI's Chat Completions API, for Open WebUI, LibreChat and the like."""

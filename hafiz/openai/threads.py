@@ -1,0 +1,84 @@
+"""Finding the thread that a request continues. OpenAI's clients name none: they resend it all.
+
+So a thread is labelled with two hashes: of the conversation up to its last question, and of the
+same with the reply. Only what the thread lacks is sent to it, and no turn is remembered twice.
+"""
+
+import hashlib
+import json
+from typing import Any
+
+from hafiz.client import Connection
+from hafiz.turns import Message, is_question, removals, text_of
+from store_config.identity import OWNER
+
+_ASKED, _ANSWERED = "openai_asked", "openai_answered"
+_MAX_HISTORY_CHARS = 50_000  # Half of what the assistant takes in one turn
+
+
+async def open_thread(server: Connection, messages: list[Message]) -> tuple[str, list[Message]]:
+    """The thread for a conversation that ends with the user's words, and the input to send it."""
+    history, new = _split(messages)
+    labels = {_ASKED: _digest(messages), _ANSWERED: ""}
+    if thread := await _find(server, _ASKED, messages):  # a retry, or "regenerate"
+        state: Any = await server.sdk.threads.get_state(thread)
+        if (undone := _last_turn(state["values"].get("messages", []), new)) is not None:
+            await server.sdk.threads.update(thread, metadata=labels)
+            return thread, [*removals(undone), *new]
+    if history and (thread := await _find(server, _ANSWERED, history)):
+        await server.sdk.threads.update(thread, metadata=labels)
+        return thread, new
+    # An edit cannot be told from another conversation that began alike, so it gets a new thread.
+    created = await server.sdk.threads.create(metadata={OWNER: server.user, **labels})
+    return created["thread_id"], [*recent(history), *new]
+
+
+async def close_turn(server: Connection, thread: str, messages: list[Message], reply: str) -> None:
+    """Label the thread with what the client will send back as its history."""
+    answered = _digest([*messages, {"role": "assistant", "content": reply}])
+    await server.sdk.threads.update(thread, metadata={_ANSWERED: answered})
+
+
+def recent(history: list[Message]) -> list[Message]:
+    """The text of the latest turns that fit. They are context, and leave no episodes."""
+    kept: list[Message] = []
+    size = 0
+    for message in reversed(history):
+        if (size := size + len(text := text_of(message))) > _MAX_HISTORY_CHARS:
+            break
+        if text:
+            kept.insert(0, {"role": message["role"], "content": text})
+    return kept
+
+
+def _split(messages: list[Message]) -> tuple[list[Message], list[Message]]:
+    """Up to the last reply, and what the user has said since."""
+    end = max((n + 1 for n, each in enumerate(messages) if each["role"] != "user"), default=0)
+    return messages[:end], messages[end:]
+
+
+def _last_turn(saved: list[Message], new: list[Message]) -> list[Message] | None:
+    """The saved messages from `new` on. None if it was refused, or the thread has moved on."""
+    starts = [n for n, message in enumerate(saved) if is_question(message)][-len(new) :]
+    if [text_of(saved[n]).strip() for n in starts] != [text_of(each).strip() for each in new]:
+        return None
+    return saved[starts[0] :]
+
+
+async def _find(server: Connection, label: str, messages: list[Message]) -> str | None:
+    labels = {OWNER: server.user, label: _digest(messages)}
+    threads = await server.sdk.threads.search(metadata=labels, limit=10)
+    return next((each["thread_id"] for each in threads if each["status"] != "busy"), None)
+
+
+def _digest(messages: list[Message]) -> str:
+    """Clients trim replies and respell plain text as a list of parts. Neither counts."""
+    said = [
+        [
+            each["role"],
+            text_of(each).split(),
+            [part for part in each["content"] if isinstance(part, dict) and "text" not in part],
+        ]
+        for each in messages
+    ]
+    return hashlib.sha256(json.dumps(said, sort_keys=True).encode()).hexdigest()

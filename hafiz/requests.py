@@ -1,0 +1,117 @@
+"""What every route of ours begins with: who is calling, and what they sent.
+
+The platform does not authenticate a project's routes. So they have no rights of their own: each
+passes the caller's token on to this same server, whose rules then apply as to any other client.
+"""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import TypeVar
+
+import httpx
+from langgraph_sdk import Auth
+from langgraph_sdk.client import LangGraphClient
+from pydantic import BaseModel, ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from hafiz.client import Connection, Failure, RunFailure
+from store_config.auth.rules import authenticate
+from store_config.identity import ADMIN, OPEN
+
+Model = TypeVar("Model", bound=BaseModel)
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+MAX_BODY_BYTES = 25_000_000
+UNBUFFERED = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+"""The headers of a stream, which a proxy must pass on as it comes."""
+EXPECTED = (HTTPException, Auth.exceptions.HTTPException, httpx.HTTPError, Failure)
+"""The errors that `http_error` can put in words."""
+
+# A socket, since httpx's in-process transport holds a stream back until its end. Connections are
+# not reused, so none is ever found closed by the server.
+_transport = httpx.AsyncHTTPTransport(limits=httpx.Limits(max_keepalive_connections=0))
+
+
+@dataclass(frozen=True)
+class Caller(Connection):
+    """The connection of whoever sent a request."""
+
+    admin: bool = False
+    anonymous: bool = False
+    """The server has no authentication, so `user` is only what the caller claims."""
+
+
+async def caller_of(request: Request) -> Caller:
+    """Raises a 401 unless the request has what the server requires."""
+    user = await authenticate(dict(request.headers.raw))
+    host, port = request.scope["server"]  # The socket's own address, not the Host header
+    url = str(httpx.URL(scheme="http", host=host, port=port, path=request.scope["root_path"]))
+    http = httpx.AsyncClient(
+        base_url=url,
+        transport=_transport,
+        headers=[each for each in request.headers.raw if each[0] == b"authorization"],
+        timeout=httpx.Timeout(60, read=None),
+    )
+    rights = user["permissions"]
+    return Caller(
+        LangGraphClient(http),
+        url,
+        user["identity"],
+        admin=ADMIN in rights,
+        anonymous=OPEN in rights,
+    )
+
+
+async def body_of(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit:
+            raise HTTPException(413, f"The request is over the limit of {limit // 10**6} MB.")
+    return bytes(body)
+
+
+async def parsed(request: Request, model: type[Model]) -> Model:
+    """The request's JSON, or a 400 that names its first fault."""
+    try:
+        return model.model_validate_json(await body_of(request))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"])) or "The request"
+        raise HTTPException(400, f"{place}: {fault['msg']}.") from None
+
+
+def http_error(error: Exception) -> HTTPException:
+    """The status and words with which to pass on one of `EXPECTED`."""
+    match error:
+        case HTTPException() | Auth.exceptions.HTTPException():
+            return HTTPException(error.status_code, error.detail, error.headers)
+        case httpx.HTTPStatusError(response=response):
+            wait = response.headers.get("retry-after")
+            headers = {"Retry-After": wait} if wait else None
+            return HTTPException(response.status_code, str(error), headers)
+        case httpx.HTTPError():
+            return HTTPException(503, "The server is not answering. Try again.")
+        case RunFailure(refused=False):
+            return HTTPException(502, str(error))
+    return HTTPException(400, str(error))
+
+
+def answering(
+    endpoint: Endpoint,
+    shape: Callable[[HTTPException], object] = lambda error: {"detail": error.detail},
+) -> Endpoint:
+    """Answer an endpoint's errors as JSON, by default in the platform's own shape."""
+
+    @wraps(endpoint, assigned=["__name__"])  # Starlette would read a docstring as OpenAPI
+    async def respond(request: Request) -> Response:
+        try:
+            return await endpoint(request)
+        except EXPECTED as cause:
+            error = http_error(cause)
+            return JSONResponse(shape(error), error.status_code, error.headers)
+
+    return respond

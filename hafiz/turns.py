@@ -1,0 +1,86 @@
+"""A turn of the assistant as its clients see it: the stream's events, and the saved messages."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from langgraph_sdk.schema import StreamPart
+
+from hafiz.client import run_failure
+
+Message = dict[str, Any]
+
+STREAM_USAGE = "stream-usage"
+"""A run with this tag streams the tokens of each model call: see hafiz/admin/usage.py."""
+
+_SOURCE_LIST = re.compile(r"\n\n(?:- \[\d+\] .*\n?)+\Z")
+
+
+@dataclass
+class Turn:
+    """What a run has streamed so far. The draft may be dropped; only `state` is final."""
+
+    run_id: str | None = None
+    draft: str = ""
+    draft_id: str | None = None
+    progress: dict[str, Any] | None = None
+    """What the assistant is busy with, until it writes again."""
+    remembered: list[dict[str, str]] = field(default_factory=list)
+    forgot: list[str] = field(default_factory=list)
+    usage: Counter[str] = field(default_factory=Counter)
+    state: dict[str, Any] = field(default_factory=dict)
+
+    def take(self, part: StreamPart) -> None:
+        """Add one event. A run's error is raised as a `Failure`."""
+        data: Any = part.data
+        match part.event, data:
+            case "error", _:
+                raise run_failure(data)
+            case "metadata", {"run_id": run_id}:
+                self.run_id = run_id
+            case "values", dict():
+                self.state = data
+            case "custom", {"progress": dict() as progress}:
+                self.progress = progress
+            case "custom", {"remembered": memory}:
+                self.remembered.append(memory)
+            case "custom", {"forgot": ids}:
+                self.forgot += ids
+            case "custom", {"usage": tokens}:
+                self.usage.update(tokens)
+            case "messages", [token, _]:  # stream_mode "messages-tuple" sends each token
+                self._write(token, self.draft if token["id"] == self.draft_id else "")
+            case "messages/partial", [message]:  # and "messages" sends all the text so far
+                self._write(message, "")
+
+    def _write(self, message: Message, before: str) -> None:
+        if message["type"] in ("ai", "AIMessageChunk") and (text := text_of(message)):
+            self.draft, self.draft_id, self.progress = before + text, message["id"], None
+
+
+def text_of(message: Message) -> str:
+    content = message["content"]
+    if isinstance(content, str):
+        return content
+    return "".join(block if isinstance(block, str) else block.get("text", "") for block in content)
+
+
+def extras(message: Message) -> dict[str, Any]:
+    return message.get("additional_kwargs") or {}
+
+
+def is_question(message: Message) -> bool:
+    """Whether the user wrote it. A summary has their role too, but a model wrote it."""
+    return bool(message["type"] == "human" and "lc_source" not in extras(message))
+
+
+def without_sources(reply: Message) -> str:
+    """A reply's text, for a client that draws the list of sources itself."""
+    text = text_of(reply)
+    return _SOURCE_LIST.sub("", text) if extras(reply).get("citations") else text
+
+
+def removals(messages: list[Message]) -> list[Message]:
+    """The input that takes these messages out of their thread, to ask again from there."""
+    return [{"type": "remove", "id": message["id"], "content": ""} for message in messages]

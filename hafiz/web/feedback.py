@@ -1,0 +1,99 @@
+"""Thumbs up and down. They are kept in the user's own namespace, where the report finds them."""
+
+import asyncio
+import uuid
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import langsmith
+import structlog
+from langsmith.utils import LangSmithError, LangSmithNotFoundError, tracing_is_enabled
+from pydantic import BaseModel, Field
+from starlette.background import BackgroundTask
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from hafiz.admin.records import MAX_COMMENT_CHARS
+from hafiz.requests import Caller, parsed
+from hafiz.turns import extras, text_of, without_sources
+from hafiz.web import views
+from hafiz.web.endpoints import endpoint, path_id
+from store_config.namespaces import user_namespace
+from store_config.text import printable
+
+_MOST = 1_000
+_log = structlog.get_logger(__name__)
+
+
+class Rating(BaseModel):
+    turn: str
+    rating: Literal["up", "down"] | None
+    """None takes it back."""
+    comment: str = Field(default="", max_length=MAX_COMMENT_CHARS)
+
+
+async def of_thread(caller: Caller, thread: str) -> dict[str, dict[str, Any]]:
+    """The user's ratings, by the id of the turn's question."""
+    namespace = user_namespace(caller.user, "feedback")
+    found = await caller.sdk.store.search_items(namespace, filter={"thread": thread}, limit=_MOST)
+    values = (item["value"] for item in found["items"])
+    return {v.get("turn", ""): {key: v.get(key) for key in ("rating", "comment")} for v in values}
+
+
+@endpoint
+async def rate(request: Request, caller: Caller) -> Response:
+    thread, given = path_id(request, "thread"), await parsed(request, Rating)
+    state: Any = await caller.sdk.threads.get_state(thread)
+    turns = {turn[0]["id"]: turn for turn in views.split(state["values"].get("messages", []))}
+    if not (turn := turns.get(given.turn)) or not (reply := views.reply_of(turn)):
+        raise HTTPException(409, "That reply is no longer in this conversation.")
+    if extras(turn[0]).get("private"):
+        raise HTTPException(400, "A private turn cannot be rated: admins would see it.")
+    namespace, key = (
+        user_namespace(caller.user, "feedback"),
+        uuid.uuid5(uuid.UUID(thread), given.turn),
+    )
+    if given.rating:
+        record = {
+            "kind": "feedback",
+            "at": datetime.now(UTC).isoformat(),
+            "thread": thread,
+            "turn": given.turn,
+            "rating": given.rating,
+            "comment": printable(given.comment).strip(),
+            "question": printable(text_of(turn[0])),
+            "answer": printable(without_sources(reply)),
+            "sources": [_place(each) for each in extras(reply).get("citations", [])],
+        }
+        await caller.sdk.store.put_item(namespace, str(key), record, index=False)
+    else:
+        await caller.sdk.store.delete_item(namespace, str(key))
+    sending = BackgroundTask(_to_langsmith, caller, thread, key, given)
+    return JSONResponse(None, background=sending if tracing_is_enabled() else None)
+
+
+def _place(citation: dict[str, Any]) -> str:
+    page = citation.get("page") and f"p. {citation['page']}"
+    where = ", ".join(filter(None, [citation["source"], citation.get("heading"), page]))
+    return f"[{citation['n']}] {where}"
+
+
+async def _to_langsmith(caller: Caller, thread: str, key: uuid.UUID, given: Rating) -> None:
+    """Score the trace of the run that the question began. A trace has its run's id."""
+    for run in await caller.sdk.runs.list(thread, limit=_MOST):
+        if any(message["id"] == given.turn for message in views.sent_with(run)):
+            try:
+                await asyncio.to_thread(_send, run["run_id"], key, given)
+            except LangSmithError as error:
+                _log.warning("feedback_not_sent", error=type(error).__name__)
+
+
+def _send(run_id: str, key: uuid.UUID, given: Rating) -> None:
+    client = langsmith.Client(auto_batch_tracing=False)
+    with suppress(LangSmithNotFoundError):  # A changed rating replaces the earlier one.
+        client.delete_feedback(key)
+    if given.rating:
+        score, comment = int(given.rating == "up"), given.comment or None
+        client.create_feedback(run_id, "user_rating", score=score, comment=comment, feedback_id=key)

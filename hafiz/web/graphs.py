@@ -1,0 +1,65 @@
+"""The page's way to the graphs other than the assistant. Each graph checks the caller's rights."""
+
+import asyncio
+import unicodedata
+from pathlib import PurePosixPath
+from typing import Any
+
+from pydantic import RootModel
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from hafiz import pauses
+from hafiz.requests import Caller, body_of, parsed
+from hafiz.web.endpoints import endpoint
+from hafiz.web.runs import Decided
+from readers.base import Unreadable
+from readers.formats import read_bytes
+from store_config.namespaces import unlabel
+
+
+@endpoint
+async def run(request: Request, caller: Caller) -> Any:
+    input = (await parsed(request, RootModel[dict[str, Any]])).root
+    collection = request.query_params.get("collection")
+    return await caller.run(request.path_params["graph"], input, collection=collection)
+
+
+@endpoint
+async def collections(request: Request, caller: Caller) -> list[str]:
+    found = await caller.sdk.store.list_namespaces(prefix=["documents"], max_depth=2, limit=1000)
+    namespaces: Any = found["namespaces"] if isinstance(found, dict) else found
+    return sorted(unlabel(each[1]) for each in namespaces if len(each) > 1)
+
+
+@endpoint
+async def upload(request: Request, caller: Caller) -> Any:
+    """The body is one file. It is read here, since the `ingest` graph takes text."""
+    if not caller.admin:  # The graph would refuse too, but only after the work of reading.
+        raise HTTPException(403, "Changing documents needs a token with the admin scope.")
+    name = unicodedata.normalize("NFC", request.query_params.get("name", ""))
+    data = await body_of(request)
+    try:
+        content = await asyncio.to_thread(read_bytes, data, PurePosixPath(name).suffix)
+    except Unreadable as cause:
+        raise HTTPException(400, str(cause)) from None
+    document = {"source": name, "text": content.text}
+    if date := request.query_params.get("date"):
+        document["date"] = date
+    collection = request.query_params.get("collection")
+    output = await caller.run("ingest", {"documents": [document]}, collection=collection)
+    if output["skipped"]:
+        raise HTTPException(400, output["skipped"][0]["reason"])
+    return output | {"warning": content.warning}
+
+
+@endpoint
+async def reviews(request: Request, caller: Caller) -> list[pauses.Item]:
+    return await pauses.required(caller)
+
+
+@endpoint
+async def decide(request: Request, caller: Caller) -> None:
+    decided = await parsed(request, Decided)
+    item, decisions = decided.among(await pauses.required(caller))
+    await caller.run("review", {"ticket": item["id"], "response": pauses.response(item, decisions)})

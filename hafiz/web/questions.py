@@ -1,0 +1,60 @@
+"""What the page sends to begin a turn, as the assistant's message and context."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+
+from hafiz.turns import Message, extras
+from store_config.settings import settings
+
+
+class File(BaseModel):
+    name: str = Field(min_length=1, max_length=255)
+    type: str = ""
+    base64: str
+
+    def block(self) -> dict[str, str]:
+        kind = self.type or "application/octet-stream"
+        if kind.startswith("image/"):
+            return {"type": "image", "base64": self.base64, "mime_type": kind}
+        return {"type": "file", "base64": self.base64, "mime_type": kind, "filename": self.name}
+
+
+class Question(BaseModel):
+    text: str = ""
+    files: list[File] = []
+    private: bool = False
+    replaces: str | None = None
+    """The id of the question that is edited, or asked again."""
+    timezone: str | None = None
+    collection: str | None = None
+
+    def message(self, id: str, replaced: Message | None) -> Message:
+        """An edit keeps the files of the message that it replaces, and stays private if that was.
+
+        The assistant checks the text too, but only after an edit has removed the later turns.
+        """
+        old = extras(replaced) if replaced else {}
+        content = replaced["content"] if replaced else ""
+        blocks = [each for each in content if isinstance(each, dict) and each["type"] != "text"]
+        blocks += [each.block() for each in self.files]
+        names = [*old.get("files", []), *(each.name for each in self.files)]
+        if not self.text.strip() and not names:
+            raise HTTPException(400, "The message is empty.")
+        if len(self.text) > (limit := settings().max_message_chars):
+            raise HTTPException(400, f"The message is over the limit of {limit:,} characters.")
+        text = [{"type": "text", "text": self.text}] if self.text.strip() else []
+        kept = {"attachments": old["attachments"]} if "attachments" in old else {}
+        private = self.private or old.get("private", False)
+        return {
+            "type": "human",
+            "id": id,
+            "content": [*text, *blocks] if blocks else self.text,
+            "additional_kwargs": {**kept, "files": names, "private": private},
+        }
+
+    def context(self, message: Message) -> dict[str, Any]:
+        """Unless the page names a collection, a turn searches all that its user may read."""
+        where = {"collection": self.collection} if self.collection else {"collections": ["*"]}
+        return {"learn": not extras(message)["private"], "timezone": self.timezone, **where}

@@ -1,0 +1,107 @@
+// Building elements. Strings only ever become text nodes, so nothing is parsed as HTML.
+
+import { t } from "./i18n.js";
+import { ICONS } from "./icons.js";
+
+/** An element, as in h("p.note", { onclick, title }, "text", child). Empty children are left out. */
+export function h(selector, attributes = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  if (classes.length) element.className = classes.join(" ");
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), reporting(value));
+    else if (name === "value") element.value = value;
+    else if (name.startsWith("aria-") && value != null) element.setAttribute(name, value);
+    else if (value || value === 0) element.setAttribute(name, value === true ? "" : value);
+  }
+  return fill(element, children);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  return element;
+}
+
+/** Wrap an action, so that its failure is shown and not lost in the console. */
+export function reporting(action) {
+  return async (...values) => {
+    try {
+      return await action(...values);
+    } catch (error) {
+      if (error.name !== "AbortError") toast(error.message);
+    }
+  };
+}
+
+export function icon(name) {
+  const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  svg.setAttribute("viewBox", "0 0 24 24");
+  svg.setAttribute("class", `icon icon-${name}`);
+  svg.setAttribute("aria-hidden", "true");
+  path.setAttribute("d", ICONS[name]);
+  svg.append(path);
+  return svg;
+}
+
+export const logo = () => h("img.logo", { src: "chat/static/logo.svg", alt: "" });
+
+export const button = (label, onclick, kind = "plain", glyph) =>
+  h(`button.button.${kind}`, { type: "button", onclick }, glyph && icon(glyph), label);
+
+export const iconButton = (glyph, label, onclick, attributes = {}) =>
+  h("button.icon-button", { type: "button", title: label, "aria-label": label, onclick, ...attributes }, icon(glyph));
+
+/** A form that takes no second submission while the first is under way. */
+export function form(selector, submit, ...children) {
+  const element = h(`form${selector}`, { onsubmit }, children);
+  async function onsubmit(event) {
+    event.preventDefault();
+    if (element.ariaBusy) return;
+    element.ariaBusy = "true";
+    try {
+      await submit(event);
+    } finally {
+      element.ariaBusy = null;
+    }
+  }
+  return element;
+}
+
+export function toast(message) {
+  const note = h("div.toast", {}, h("span", { dir: "auto" }, message), iconButton("close", t("close"), () => note.remove()));
+  fill(document.getElementById("toasts"), note);
+  setTimeout(() => note.remove(), 10_000);
+}
+
+/** Tell a screen reader. */
+export const announce = (message) => fill(document.getElementById("announcer"), message);
+
+/** A modal dialog. It closes on Escape or a click outside it, and gives the focus back. */
+export function dialog(title, ...children) {
+  const header = h("header", {}, h("h2", {}, title), iconButton("close", t("close"), () => element.close()));
+  const element = h(
+    "dialog",
+    {
+      "aria-label": header.firstChild.textContent,
+      onclose: () => element.remove(),
+      onmousedown: (event) => event.target === element && element.close(),
+    },
+    h("div.sheet", {}, header, children),
+  );
+  document.body.append(element);
+  element.showModal();
+  return element;
+}
+
+/** Ask before something that cannot be undone. */
+export function confirmed(title, detail, label) {
+  return new Promise((resolve) => {
+    const cancel = button(t("cancel"), () => element.close());
+    const buttons = h("div.buttons", {}, cancel, button(label, () => element.close("yes"), "danger"));
+    const element = dialog(title, detail, buttons);
+    element.addEventListener("close", () => resolve(element.returnValue === "yes"));
+    cancel.focus();
+  });
+}
+
+export const loading = () => h("p.empty", {}, h("span.spinner"), t("loading"));

@@ -1,0 +1,35 @@
+// The interface's language. To add one, add its file to locales/ and a line here.
+
+export const LANGUAGES = {
+  en: { name: "English", dir: "ltr" },
+  ar: { name: "العربية", dir: "rtl" },
+  fa: { name: "فارسی", dir: "rtl" },
+};
+
+const wanted = [new URLSearchParams(location.search).get("lang"), localStorage.getItem("hafiz.language"), ...navigator.languages];
+let language = wanted.map((tag) => tag?.split("-")[0]).find((code) => Object.hasOwn(LANGUAGES, code)) ?? "en";
+let strings = {};
+
+export const currentLanguage = () => language;
+
+export async function loadLanguage(chosen) {
+  if (chosen) localStorage.setItem("hafiz.language", (language = chosen));
+  strings = await (await fetch(`chat/static/locales/${language}.json`)).json();
+  Object.assign(document.documentElement, { lang: language, dir: LANGUAGES[language].dir });
+  document.title = t("name");
+}
+
+/** A string, with each {name} filled in. Text is isolated, so a Latin file name keeps its place. */
+export function t(key, values = {}) {
+  const spell = (value) => (typeof value === "number" ? number(value) : `\u2068${value}\u2069`);
+  return (strings[key] ?? key).replace(/\{(\w+)\}/g, (_, name) => spell(values[name]));
+}
+
+/** The browser's own region decides digits and calendar, if it is set to this language. */
+const locale = () => navigator.languages.find((tag) => tag.split("-")[0] === language) ?? language;
+
+export const number = (value) => value.toLocaleString(locale());
+
+/** A time as its local day. A bare date, such as 2026-03-21, is the same day everywhere. */
+export const date = (iso) =>
+  new Date(iso).toLocaleDateString(locale(), { dateStyle: "medium", timeZone: iso.length === 10 ? "UTC" : undefined });

@@ -1,0 +1,76 @@
+// Signing in: not at all on an open server, else through OpenID Connect or with a pasted token.
+
+import { api, tokens } from "./api.js";
+import { button, fill, form, h, logo } from "./dom.js";
+import { t } from "./i18n.js";
+import { preferences } from "./preferences.js";
+
+const redirect_uri = location.origin + location.pathname;
+
+/** The session: `user`, `admin` and the server's `graphs`. It waits for as long as that takes. */
+export async function signIn(app) {
+  const methods = await api("sign-in");
+  let problem = await finishOidc().catch((error) => error.message);
+  for (;;) {
+    if (!methods.required || tokens.get().token) {
+      try {
+        return { ...(await api("session")), canSignOut: methods.required };
+      } catch (error) {
+        if (![401, 403].includes(error.status)) throw error;
+        problem = error.message;
+        tokens.clear();
+      }
+    }
+    await new Promise((resolve) => fill(app, gate(methods, problem, resolve)).querySelector(".primary, input").focus());
+  }
+}
+
+export function signOut() {
+  sessionStorage.clear();
+  location.replace(redirect_uri);
+}
+
+function gate(methods, problem, done) {
+  const field = h("input", { type: "password", id: "token", dir: "ltr", required: true, autocomplete: "off" });
+  const submit = () => {
+    // A paste may bring line breaks, quotes, direction marks or the word Bearer along.
+    tokens.set({ token: field.value.replace(/^\W*bearer\s/i, "").replace(/[^\w.~+/=-]/g, "") });
+    done();
+  };
+  const paste = form(
+    ".stack",
+    submit,
+    h("label", { for: "token" }, t("signIn.token")),
+    field,
+    h(`button.button.${methods.oidc ? "plain" : "primary"}`, {}, t("signIn.submit")),
+    h("p.hint", {}, t("signIn.hint")),
+  );
+  const card = h(
+    "div.card.stack",
+    {},
+    logo(),
+    h("h1", {}, t("signIn.title")),
+    problem && h("div.problem", { role: "alert" }, h("p", {}, t("signIn.failed")), h("p.hint", { dir: "auto" }, problem)),
+    methods.oidc && button(t("signIn.oidc"), beginOidc, "primary"),
+    methods.oidc ? h("details", {}, h("summary", {}, t("signIn.withToken")), paste) : paste,
+  );
+  return h("main.gate", {}, card, preferences());
+}
+
+async function beginOidc() {
+  const { url, ...secrets } = await api("sign-in", { body: { redirect_uri } });
+  sessionStorage.setItem("hafiz.flow", JSON.stringify({ ...secrets, back: location.href }));
+  location.assign(url);
+}
+
+/** If the provider has just sent the browser back, trade its code for tokens. */
+async function finishOidc() {
+  const answer = new URLSearchParams(location.search);
+  if (!answer.has("state")) return;
+  const { back, state, ...secrets } = JSON.parse(sessionStorage.getItem("hafiz.flow")) ?? {};
+  sessionStorage.removeItem("hafiz.flow");
+  history.replaceState(null, "", back ?? redirect_uri);
+  if (answer.get("state") !== state) throw new Error(t("signIn.stale"));
+  if (answer.has("error")) throw new Error(answer.get("error_description") ?? answer.get("error"));
+  tokens.set(await api("sign-in", { body: { ...secrets, redirect_uri, code: answer.get("code") } }));
+}
