@@ -1,7 +1,7 @@
 """The connection to a server, with failures told in one line."""
 
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -82,6 +82,14 @@ def run_failure(error: Any) -> Failure:
     return RunFailure(error.get("message") or error.get("error"), str(error.get("error")))
 
 
+def reason_of(error: httpx.HTTPStatusError) -> str:
+    """Why the server refused, in its own words. Aegra calls them `message`."""
+    with suppress(ValueError, AttributeError, httpx.ResponseNotRead):
+        body = error.response.json()
+        return str(body.get("detail") or body.get("message") or error)
+    return str(error)
+
+
 @asynccontextmanager
 async def connect(
     url: str = DEFAULT_URL, token: str | None = None, user: str | None = None
@@ -98,7 +106,9 @@ async def connect(
     except httpx.HTTPStatusError as error:
         status = error.response.status_code
         hint = " Give a valid --token or HAFIZ_TOKEN." if status == 401 else ""
-        raise Failure(f"The server refused ({status}): {str(error).rstrip('.')}.{hint}") from error
+        raise Failure(
+            f"The server refused ({status}): {reason_of(error).rstrip('.')}.{hint}"
+        ) from error
     except (httpx.ConnectError, httpx.ConnectTimeout) as error:
         raise Failure(f"No server answers at {url}. Start one with: hafiz serve") from error
     except (httpx.TransportError, httpx.InvalidURL) as error:

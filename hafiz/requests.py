@@ -17,14 +17,13 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from hafiz.client import Connection, Failure, RunFailure
+from hafiz.client import Connection, Failure, RunFailure, reason_of
 from store_config.auth.rules import authenticate
 from store_config.identity import ADMIN, OPEN
 
 Model = TypeVar("Model", bound=BaseModel)
 Endpoint = Callable[[Request], Awaitable[Response]]
 
-MAX_BODY_BYTES = 25_000_000
 UNBUFFERED = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 """The headers of a stream, which a proxy must pass on as it comes."""
 EXPECTED = (HTTPException, Auth.exceptions.HTTPException, httpx.HTTPError, Failure)
@@ -65,19 +64,10 @@ async def caller_of(request: Request) -> Caller:
     )
 
 
-async def body_of(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit:
-            raise HTTPException(413, f"The request is over the limit of {limit // 10**6} MB.")
-    return bytes(body)
-
-
 async def parsed(request: Request, model: type[Model]) -> Model:
-    """The request's JSON, or a 400 that names its first fault."""
+    """The request's JSON, or a 400 that names its first fault. The door has bounded its size."""
     try:
-        return model.model_validate_json(await body_of(request))
+        return model.model_validate_json(await request.body())
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"])) or "The request"
@@ -92,7 +82,7 @@ def http_error(error: Exception) -> HTTPException:
         case httpx.HTTPStatusError(response=response):
             wait = response.headers.get("retry-after")
             headers = {"Retry-After": wait} if wait else None
-            return HTTPException(response.status_code, str(error), headers)
+            return HTTPException(response.status_code, reason_of(error), headers)
         case httpx.HTTPError():
             return HTTPException(503, "The server is not answering. Try again.")
         case RunFailure(refused=False):

@@ -22,9 +22,9 @@ async def open_thread(server: Connection, messages: list[Message]) -> tuple[str,
     labels = {_ASKED: _digest(messages), _ANSWERED: ""}
     if thread := await _find(server, _ASKED, messages):  # a retry, or "regenerate"
         state: Any = await server.sdk.threads.get_state(thread)
-        if (undone := _last_turn(state["values"].get("messages", []), new)) is not None:
+        if turn := _last_turn(state["values"].get("messages", []), new[-1]):
             await server.sdk.threads.update(thread, metadata=labels)
-            return thread, [*removals(undone), *new]
+            return thread, [*removals(turn[1:]), turn[0]]  # The same id makes it the same turn.
     if history and (thread := await _find(server, _ANSWERED, history)):
         await server.sdk.threads.update(thread, metadata=labels)
         return thread, new
@@ -57,12 +57,11 @@ def _split(messages: list[Message]) -> tuple[list[Message], list[Message]]:
     return messages[:end], messages[end:]
 
 
-def _last_turn(saved: list[Message], new: list[Message]) -> list[Message] | None:
-    """The saved messages from `new` on. None if it was refused, or the thread has moved on."""
-    starts = [n for n, message in enumerate(saved) if is_question(message)][-len(new) :]
-    if [text_of(saved[n]).strip() for n in starts] != [text_of(each).strip() for each in new]:
-        return None
-    return saved[starts[0] :]
+def _last_turn(saved: list[Message], question: Message) -> list[Message]:
+    """The saved question and what followed it. Empty if it was refused, or the thread moved on."""
+    start = max((n for n, message in enumerate(saved) if is_question(message)), default=len(saved))
+    turn = saved[start:]
+    return turn if turn and text_of(turn[0]).split() == text_of(question).split() else []
 
 
 async def _find(server: Connection, label: str, messages: list[Message]) -> str | None:

@@ -28,39 +28,38 @@ _log = structlog.get_logger(__name__)
 
 
 class Rating(BaseModel):
-    turn: str
+    reply: str
     rating: Literal["up", "down"] | None
     """None takes it back."""
     comment: str = Field(default="", max_length=MAX_COMMENT_CHARS)
 
 
 async def of_thread(caller: Caller, thread: str) -> dict[str, dict[str, Any]]:
-    """The user's ratings, by the id of the turn's question."""
+    """The user's ratings, by the reply's id."""
     namespace = user_namespace(caller.user, "feedback")
     found = await caller.sdk.store.search_items(namespace, filter={"thread": thread}, limit=_MOST)
     values = (item["value"] for item in found["items"])
-    return {v.get("turn", ""): {key: v.get(key) for key in ("rating", "comment")} for v in values}
+    return {v.get("reply", ""): {key: v.get(key) for key in ("rating", "comment")} for v in values}
 
 
 @endpoint
 async def rate(request: Request, caller: Caller) -> Response:
     thread, given = path_id(request, "thread"), await parsed(request, Rating)
     state: Any = await caller.sdk.threads.get_state(thread)
-    turns = {turn[0]["id"]: turn for turn in views.split(state["values"].get("messages", []))}
-    if not (turn := turns.get(given.turn)) or not (reply := views.reply_of(turn)):
+    turns = views.split(state["values"].get("messages", []))
+    turn = next((each for each in turns if each[-1]["id"] == given.reply), [])
+    if not turn or not (reply := views.reply_of(turn)):
         raise HTTPException(409, "That reply is no longer in this conversation.")
     if extras(turn[0]).get("private"):
         raise HTTPException(400, "A private turn cannot be rated: admins would see it.")
-    namespace, key = (
-        user_namespace(caller.user, "feedback"),
-        uuid.uuid5(uuid.UUID(thread), given.turn),
-    )
+    namespace = user_namespace(caller.user, "feedback")
+    key = uuid.uuid5(uuid.UUID(thread), given.reply)
     if given.rating:
         record = {
             "kind": "feedback",
             "at": datetime.now(UTC).isoformat(),
             "thread": thread,
-            "turn": given.turn,
+            "reply": given.reply,
             "rating": given.rating,
             "comment": printable(given.comment).strip(),
             "question": printable(text_of(turn[0])),
@@ -70,7 +69,7 @@ async def rate(request: Request, caller: Caller) -> Response:
         await caller.sdk.store.put_item(namespace, str(key), record, index=False)
     else:
         await caller.sdk.store.delete_item(namespace, str(key))
-    sending = BackgroundTask(_to_langsmith, caller, thread, key, given)
+    sending = BackgroundTask(_to_langsmith, caller, thread, turn[0]["id"], key, given)
     return JSONResponse(None, background=sending if tracing_is_enabled() else None)
 
 
@@ -80,14 +79,17 @@ def _place(citation: dict[str, Any]) -> str:
     return f"[{citation['n']}] {where}"
 
 
-async def _to_langsmith(caller: Caller, thread: str, key: uuid.UUID, given: Rating) -> None:
-    """Score the trace of the run that the question began. A trace has its run's id."""
-    for run in await caller.sdk.runs.list(thread, limit=_MOST):
-        if any(message["id"] == given.turn for message in views.sent_with(run)):
-            try:
-                await asyncio.to_thread(_send, run["run_id"], key, given)
-            except LangSmithError as error:
-                _log.warning("feedback_not_sent", error=type(error).__name__)
+async def _to_langsmith(
+    caller: Caller, thread: str, question: str, key: uuid.UUID, given: Rating
+) -> None:
+    """Score the trace of the last run that sent the question. A trace has its run's id."""
+    runs = await caller.sdk.runs.list(thread, limit=_MOST)
+    asking = (run for run in runs if question in [each["id"] for each in views.sent_with(run)])
+    if run := next(asking, None):
+        try:
+            await asyncio.to_thread(_send, run["run_id"], key, given)
+        except LangSmithError as error:
+            _log.warning("feedback_not_sent", error=type(error).__name__)
 
 
 def _send(run_id: str, key: uuid.UUID, given: Rating) -> None:

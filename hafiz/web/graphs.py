@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from hafiz import pauses
-from hafiz.requests import Caller, body_of, parsed
+from hafiz.requests import Caller, parsed
 from hafiz.web.endpoints import endpoint
 from hafiz.web.runs import Decided
 from readers.base import Unreadable
@@ -38,7 +38,7 @@ async def upload(request: Request, caller: Caller) -> Any:
     if not caller.admin:  # The graph would refuse too, but only after the work of reading.
         raise HTTPException(403, "Changing documents needs a token with the admin scope.")
     name = unicodedata.normalize("NFC", request.query_params.get("name", ""))
-    data = await body_of(request)
+    data = await request.body()
     try:
         content = await asyncio.to_thread(read_bytes, data, PurePosixPath(name).suffix)
     except Unreadable as cause:

@@ -1,12 +1,12 @@
 """What the page sends to begin a turn, as the assistant's message and context."""
 
+import uuid
 from typing import Any
 
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from hafiz.turns import Message, extras
-from store_config.settings import settings
 
 
 class File(BaseModel):
@@ -30,26 +30,22 @@ class Question(BaseModel):
     timezone: str | None = None
     collection: str | None = None
 
-    def message(self, id: str, replaced: Message | None) -> Message:
-        """An edit keeps the files of the message that it replaces, and stays private if that was.
-
-        The assistant checks the text too, but only after an edit has removed the later turns.
-        """
+    def message(self, replaced: Message | None) -> Message:
+        """An edit keeps the files of the message that it replaces, and its privacy."""
         old = extras(replaced) if replaced else {}
         content = replaced["content"] if replaced else ""
         blocks = [each for each in content if isinstance(each, dict) and each["type"] != "text"]
         blocks += [each.block() for each in self.files]
         names = [*old.get("files", []), *(each.name for each in self.files)]
-        if not self.text.strip() and not names:
+        if not self.text.strip() and not (blocks or old.get("attachments")):
+            # The assistant would refuse too, but only after an edit had removed the later turns.
             raise HTTPException(400, "The message is empty.")
-        if len(self.text) > (limit := settings().max_message_chars):
-            raise HTTPException(400, f"The message is over the limit of {limit:,} characters.")
         text = [{"type": "text", "text": self.text}] if self.text.strip() else []
         kept = {"attachments": old["attachments"]} if "attachments" in old else {}
         private = self.private or old.get("private", False)
         return {
             "type": "human",
-            "id": id,
+            "id": self.replaces or str(uuid.uuid4()),
             "content": [*text, *blocks] if blocks else self.text,
             "additional_kwargs": {**kept, "files": names, "private": private},
         }

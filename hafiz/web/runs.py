@@ -1,6 +1,5 @@
 """Starting, resuming, rejoining and stopping a turn."""
 
-import uuid
 from contextlib import suppress
 from typing import Any
 
@@ -49,7 +48,7 @@ class Decided(BaseModel):
 
 @endpoint
 async def ask(request: Request, caller: Caller) -> Response:
-    """Send a question. One that `replaces` another also takes away all that followed that."""
+    """Send a question. An edit takes its message's place and id, and removes all that followed."""
     thread, question = path_id(request, "thread"), await parsed(request, Question)
     undone, first = [], False
     if question.replaces:
@@ -60,7 +59,7 @@ async def ask(request: Request, caller: Caller) -> Response:
             raise HTTPException(409, "That message is no longer in this conversation.")
         undone = messages[ids.index(question.replaces) :]
         first = len(undone) == len(messages)
-    message = question.message(str(uuid.uuid4()), undone[0] if undone else None)
+    message = question.message(undone[0] if undone else None)
     title = views.title(question.text) or views.title(" ".join(extras(message)["files"]))
     labels = {OWNER: caller.user, TITLE: title}
     if first:
@@ -69,7 +68,7 @@ async def ask(request: Request, caller: Caller) -> Response:
         await caller.sdk.threads.create(
             thread_id=thread, graph_id="assistant", metadata=labels, if_exists="do_nothing"
         )
-    input: dict[str, Any] = {"messages": [*removals(undone), message]}
+    input: dict[str, Any] = {"messages": [*removals(undone[1:]), message]}
     parts = caller.sdk.runs.stream(
         thread,
         "assistant",

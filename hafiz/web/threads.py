@@ -49,15 +49,13 @@ async def read(request: Request, caller: Caller) -> Any:
     state: Any = await caller.sdk.threads.get_state(thread)
     messages: list[Message] = state["values"].get("messages", [])
     if run:  # A queued run's question is not in the state yet.
-        sent = views.sent_with(run)
-        gone = {each.get("id") for each in sent if each.get("type") == "remove"}
-        messages = [each for each in messages if each["id"] not in gone]
-        known = {each["id"] for each in messages}
-        messages += [m for m in sent if m.get("type") == "human" and m.get("id") not in known]
+        sent = {each["id"]: each for each in views.sent_with(run)}
+        merged = {each["id"]: each for each in messages} | sent
+        messages = [each for each in merged.values() if each["type"] != "remove"]
     ratings = await feedback.of_thread(caller, thread)
     turns = [views.turn_view(turn) for turn in views.split(messages)]
     return {
-        "turns": [turn | {"rating": ratings.get(turn["id"])} for turn in turns],
+        "turns": [t | {"rating": t["reply"] and ratings.get(t["reply"]["id"])} for t in turns],
         "summarised": any("lc_source" in extras(each) for each in messages[:2]),
         "run": run and run["run_id"],
         "pauses": [] if run else pauses.in_state(thread, state),

@@ -61,7 +61,8 @@ export function chatPage(session, opened, signal) {
     const shown = { files: question.files.map((file) => file.name), text: question.text, private: question.private };
     const settings = { timezone: Intl.DateTimeFormat().resolvedOptions().timeZone, collection: option("collection") };
     await start("ask", { ...question, ...settings }, { turns: [...kept, shown], pauses: [] });
-    if (!signal.aborted && thread.turns.every((turn) => before.includes(turn.id))) input.restore(question);
+    const isIt = (turn) => turn.text === question.text && (turn.id === question.replaces || !before.includes(turn.id));
+    if (failure && !thread.turns.some(isIt)) input.restore(question);
   }
 
   /** Begin a run, showing the `expected` change at once and undoing it if the run is refused. */

@@ -6,7 +6,7 @@ import { date, t } from "./i18n.js";
 import { heading, longList } from "./layout.js";
 import { isolated, paragraphs } from "./text.js";
 
-const MAX_MEGABYTES = 25; // hafiz/requests.py takes no larger request
+const MAX_MEGABYTES = 25; // the server takes no larger request
 let collection = option("collection") ?? "default";
 
 export async function documents() {

@@ -14,7 +14,7 @@ export function thumbs(turn, path, place) {
   }
 
   async function save(rating, comment = "") {
-    await api(`${path}/rating`, { method: "PUT", body: { turn: turn.id, rating, comment } });
+    await api(`${path}/rating`, { method: "PUT", body: { reply: turn.reply.id, rating, comment } });
     turn.rating = { rating, comment };
     draw();
   }

@@ -1,0 +1,167 @@
+"""The report, its privacy, and backups."""
+
+import json
+import sqlite3
+import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from hafiz.admin.backup import back_up
+from hafiz.client import Failure
+from store_config.local.files import STORE, THREADS
+from store_config.namespaces import label
+from tests.doors.support import ASK_LEAVE, api, eventually, memories, run, threads
+from tests.support.server import Server
+
+slow = pytest.mark.slow
+
+
+def ask(server, key, text, **options):
+    """A turn in a new thread, as the page sends it. Returns the thread's path and the turn."""
+    path = f"/chat/api/threads/{uuid.uuid4()}"
+    api(server, key, "POST", f"{path}/ask", json={"text": text, **options}).raise_for_status()
+    return path, api(server, key, "GET", path).json()["turns"][0]
+
+
+def rate(server, key, path, turn, rating, comment=""):
+    body = {"reply": turn["reply"]["id"], "rating": rating, "comment": comment}
+    return api(server, key, "PUT", f"{path}/rating", json=body)
+
+
+@pytest.fixture
+def reported(server, admin_key, user):
+    """The report's rows about this test's user."""
+    return lambda part: [r for r in run(server, admin_key, "report")[part] if r["user"] == user]
+
+
+@slow
+def test_every_model_call_of_every_graph_is_counted(server, key, mock, reported):
+    before = len(mock.requests)
+    with ThreadPoolExecutor() as pool:
+        turns = list(pool.map(lambda text: ask(server, key, text), [ASK_LEAVE, *"abcde"]))
+    run(server, key, "rag", {"mode": "agentic", "user_id": "someone else"}, question="Leave days?")
+    run(server, key, "reflect", thread_id=turns[1][0].rpartition("/")[2])
+    calls = len(mock.requests) - before
+    assert calls >= 9
+    rows = reported("usage")  # two, if it is midnight
+    totals = [sum(row[name] for row in rows) for name in ("calls", "input_tokens", "total_tokens")]
+    assert totals == [calls, 10 * calls, 15 * calls]
+
+
+@slow
+def test_admins_see_what_users_are_told_until_it_is_erased(server, key, admin_key, user, reported):
+    ask(server, key, "search: Is there a gym? [red]\x1b[2J")
+    path, secret = ask(server, key, "search: Is there a therapist?", private=True)
+    assert rate(server, key, path, secret, "down").status_code == 400
+    rate(server, key, *ask(server, key, ASK_LEAVE), "down", "من ۳۰ روز دارم").raise_for_status()
+
+    [unanswered], [feedback] = reported("unanswered"), reported("feedback")
+    assert unanswered.keys() == {"user", "at", "question"}
+    assert unanswered["question"].startswith("search: Is there a gym?")
+    assert (feedback["question"], feedback["answer"]) == (ASK_LEAVE, "You get **26 days** [1].")
+    assert feedback["sources"] == ["[1] leave.md, Leave › Annual, p. 2"]
+    printed = server.cli("report", "--token", admin_key).stdout
+    assert ("[red]" in printed, "۳۰" in printed, "\x1b" in printed) == (True, True, False)
+    assert "therapist" not in server.cli("report", "--token", admin_key, "--json").stdout
+
+    run(server, key, "memory", action="erase")
+    assert [reported(part) for part in ("unanswered", "feedback", "usage")] == [[], [], []]
+
+
+@slow
+def test_a_user_can_neither_read_the_report_nor_bend_it(server, key, user, reported):
+    ask(server, key, "Hello")
+    refused = server.cli("report", "--token", key)
+    assert (refused.returncode, "admin scope" in refused.stderr) == (1, True)
+    counts = {"kind": "usage", "day": "2999-01-01", "calls": -1, "input_tokens": -10}
+    junk = counts | {"kind": "feedback", "unanswered": True, "at": "0001-01-01T00:00:00+23:00"}
+    for root, value, status in [
+        ("private", counts, 403),
+        ("users", counts, 204),
+        ("users", junk, 204),
+    ]:
+        item = {"namespace": [root, label(user), "usage"], "key": value["kind"], "value": value}
+        assert api(server, key, "PUT", "/store/items", json=item).status_code == status
+    assert [row["calls"] for row in reported("usage")] == [1]
+    assert reported("feedback") == reported("unanswered") == []
+
+
+@slow
+def test_a_rating_reaches_its_trace_and_can_be_taken_back(server, key, langsmith, reported):
+    path, turn = ask(server, key, "Rate me")
+    rate(server, key, path, turn, "down", comment := uuid.uuid4().hex)
+    [sent] = eventually(
+        lambda: [f for f in langsmith.all("feedback") if f.get("comment") == comment]
+    )
+    trace = eventually(lambda: langsmith.stored["runs"].get(sent["run_id"]))
+    assert (sent["score"], trace["name"]) == (0, "assistant")
+    rate(server, key, path, turn, None)
+    assert reported("feedback") == []
+    eventually(lambda: f"DELETE /feedback/{sent['id']}" in langsmith.requests[-3:])
+
+
+@slow
+def test_a_backup_taken_under_load_restores(server, key, admin_key, tmp_path):
+    ask(server, key, "remember: I keep bees")
+    assert "admin scope" in server.cli("backup", tmp_path / "no", "--token", key).stderr
+    with ThreadPoolExecutor(2) as pool:
+        load = pool.map(lambda n: ask(server, admin_key, f"Turn {n}"), range(12))
+        done = server.cli("backup", tmp_path / "data", "--token", admin_key, "--json")
+        assert len(list(load)) == 12
+    assert json.loads(done.stdout)["data_dir"] == str(server.data_dir)
+    ask(server, key, "remember: I came later")
+    with Server(tmp_path, env=server.env) as restored:
+        assert threads(restored, key) == [["remember: I keep bees"]]
+        assert memories(restored, key, "semantic") == ["I keep bees"]
+        assert "26 days" in ask(restored, key, ASK_LEAVE)[1]["reply"]["citations"][0]["text"]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (folder := tmp_path / "data").mkdir()
+    for name in (THREADS, STORE):
+        with closing(sqlite3.connect(folder / name)) as db:
+            db.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t AS SELECT 0 AS n")
+    return folder
+
+
+@slow
+def test_both_databases_are_copied_at_one_instant(folder, tmp_path):
+    stop = threading.Event()
+
+    def count():
+        """Add one to each database in turn, so that they are never more than one apart."""
+        both = [sqlite3.connect(folder / name, isolation_level=None) for name in (STORE, THREADS)]
+        while not stop.wait(0.0005):
+            for db in both:
+                db.execute("UPDATE t SET n = n + 1")
+        for db in both:
+            db.close()
+
+    def counted(database):
+        with closing(sqlite3.connect(database)) as db:
+            return db.execute("SELECT n FROM t").fetchone()[0]
+
+    with ThreadPoolExecutor() as pool:
+        counting = pool.submit(count)
+        try:
+            copies = [[*map(counted, back_up(folder, tmp_path / str(n)))] for n in range(20)]
+        finally:
+            stop.set()
+    counting.result()
+    assert {ahead - behind for ahead, behind in copies} <= {0, 1}
+    assert copies[0] != copies[-1]
+
+
+def test_a_backup_overwrites_nothing_and_leaves_no_half(folder, tmp_path):
+    with pytest.raises(Failure, match="not an empty folder"):
+        back_up(folder, folder)
+    with pytest.raises(Failure, match="not a data folder"):
+        back_up(tmp_path, tmp_path / "copy")
+    (folder / STORE).write_bytes(b"damaged" * 1000)
+    with pytest.raises(Failure, match="not a database"):
+        back_up(folder, tmp_path / "copy")
+    assert list(tmp_path.iterdir()) == [folder]

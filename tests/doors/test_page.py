@@ -1,0 +1,187 @@
+"""A conversation on the page, in Chromium."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.doors.support import (
+    ASK_LEAVE,
+    PAUSE,
+    eventually,
+    memories,
+    press,
+    say,
+    send,
+    statuses,
+    threads,
+    tools,
+)
+from tests.support.openai_mock import text_of
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def page(visit, server, key):
+    return visit(server, key, timezone_id="Asia/Tehran")
+
+
+def test_a_citation_opens_its_passage_by_keyboard(page, mock):
+    expect(page.get_by_label("Message", exact=True)).to_be_focused()
+    reply = say(page, ASK_LEAVE)
+    expect(reply.locator(".markdown")).to_have_text("You get 26 days [1].")
+    expect(reply.locator("strong")).to_have_text("26 days")
+    mark = reply.get_by_label("Source 1")
+    mark.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text(re.compile("leave.md.*Page 2.*26 days of"))
+    page.keyboard.press("Escape")
+    expect(mark).to_be_focused()
+    assert "Asia/Tehran" in text_of(mock.requests[-1])
+
+
+def test_conversations_are_listed_reopened_and_deleted(page, server, key):
+    say(page, "remember: I keep bees")
+    page.get_by_role("link", name="New conversation").click()
+    say(page, "second")
+    page.get_by_role("link", name="I keep bees").first.click()
+    expect(page.locator(".memory-note")).to_have_text("Remembered: I keep bees")
+    page.locator(".threads li", has_text="bees").hover()
+    page.locator(".threads li", has_text="bees").get_by_role("button").click()
+    press(page.get_by_role("dialog"), "Delete")
+    expect(page.locator(".threads li")).to_have_text(["second"])
+    expect(page.locator(".welcome")).to_be_visible()
+    assert threads(server, key) == [["second"]]
+
+
+def test_stop_ends_the_run(page, server, key, mock):
+    send(page, f"say: One {PAUSE} two")
+    expect(page.locator(".reply")).to_have_text("One")
+    press(page, "Stop")
+    expect(page.locator(".unanswered")).to_be_visible()
+    mock.go_on()
+    assert statuses(server, key) == ["interrupted"]
+    expect(say(page, "again")).to_contain_text("Re: again")
+
+
+def test_a_reload_rejoins_the_reply(page, server, key, mock):
+    send(page, f"say: One {PAUSE} two {PAUSE} three")
+    expect(page.locator(".reply")).to_have_text("One")
+    with page.expect_response(re.compile("/runs/")):
+        page.reload()
+    expect(page.locator(".bubble")).to_contain_text("say: One")
+    mock.go_on()
+    expect(page.locator(".reply")).to_have_text("One two")
+    mock.go_on()
+    expect(page.locator(".reply .markdown")).to_contain_text("three")
+    eventually(lambda: statuses(server, key) == ["success"])
+
+
+def test_any_turn_can_be_edited_or_regenerated(page, server, key, mock):
+    for text in ("remember: I live in Cairo", "second", "third"):
+        say(page, text)
+    mock.script("Another reply")
+    press(page.locator(".turn").nth(1), "Regenerate")
+    press(page.get_by_role("dialog"), "Ask again")
+    expect(page.locator(".reply").last).to_have_text("Another reply")
+    assert threads(server, key) == [["remember: I live in Cairo", "second"]]
+
+    press(page.locator(".turn").first, "Edit message")
+    page.get_by_role("textbox", name="Edit message").fill("remember: I live in Amman")
+    page.keyboard.press("Enter")
+    press(page.get_by_role("dialog"), "Ask again")
+    expect(page.locator(".memory-note")).to_have_text(["Remembered: I live in Amman"])
+    expect(page.locator(".threads li")).to_have_text(["remember: I live in Amman"])
+    assert threads(server, key) == [["remember: I live in Amman"]]
+    assert memories(server, key, "semantic") == ["I live in Amman"]
+    assert memories(server, key, "episodic") == ["remember: I live in Amman"]
+
+
+def test_a_file_stays_with_its_turn_and_a_refused_one_loses_nothing(page, mock):
+    def attach(name, data):
+        file = {"name": name, "mimeType": "application/octet-stream", "buffer": data}
+        page.locator("input[type=file]").set_input_files(file)
+        expect(page.locator(".box .chip")).to_have_text(name)
+
+    attach("رمز.txt", b"The door code is 4827.")
+    say(page, "Read this")
+    mock.script("Again")
+    press(page, "Regenerate")
+    expect(page.locator(".reply")).to_have_text("Again")
+    assert "4827" in text_of(mock.requests[-1])
+    expect(page.locator(".turn .chip")).to_have_text("رمز.txt")
+
+    attach("broken.pdf", b"not a PDF")
+    send(page, "And this")
+    expect(page.locator(".problem")).to_contain_text("broken.pdf")
+    expect(page.locator(".box textarea")).to_have_value("And this")
+    expect(page.locator(".box .chip")).to_have_text("broken.pdf")
+
+
+def test_a_failed_turn_says_why_and_can_be_tried_again(page, mock):
+    send(page, "fail: now")
+    expect(page.locator(".problem")).to_contain_text("model")
+    mock.script("Better")
+    press(page, "Try again")
+    expect(page.locator(".reply")).to_have_text("Better")
+    expect(page.locator(".problem")).to_have_count(0)
+
+
+def test_a_private_turn_stays_private(page, server, key):
+    press(page, "Private")
+    reply = say(page, "my secret")
+    expect(reply.get_by_label("Bad answer")).to_have_count(0)
+    page.reload()
+    expect(page.locator(".toggle")).to_have_attribute("aria-pressed", "true")
+    press(page, "Private")
+    press(page, "Regenerate")
+    eventually(lambda: page.wait_for_timeout(1) or statuses(server, key) == ["success"] * 2)
+    assert memories(server, key, "episodic") == []
+    press(page, "What admins can see")
+    expect(page.get_by_role("dialog")).to_contain_text("documents did not answer")
+
+
+def test_text_stays_text(page):
+    hostile = (
+        '<img src="//example.invalid/a" onerror="alert(1)"> <script>alert(2)</script>\n\n'
+        "![chart](https://example.invalid/b.png) [run](javascript:alert(3)) [in](/threads)"
+    )
+    reply = say(page, f"say: {hostile}")
+    expect(reply).to_contain_text("<script>alert(2)</script>")
+    expect(page.locator(".threads li")).to_contain_text("<img src")
+    expect(page.locator("body :is(script, img:not(.logo))")).to_have_count(0)
+    expect(reply.locator("a")).to_have_text(["chart"])
+
+
+def test_each_paragraph_has_its_own_direction(page):
+    lines = ["VPN را تا تاریخ 2026-03-21 نصب کنید.", "سارة is the name of our new colleague."]
+    paragraphs = say(page, "say: " + "\n\n".join(lines)).locator(".markdown p")
+    assert [each.get_attribute("dir") for each in paragraphs.all()] == ["rtl", "ltr"]
+    expect(paragraphs.locator("bdi[dir=ltr]")).to_have_text("2026-03-21")
+
+
+def test_every_kind_of_pause_has_a_card(visit, open_server, user):
+    """This server has no authentication, and none of the graphs of agent/rag."""
+    page = visit(open_server, query=f"?user={user}")
+    send(page, tools(["book", {"days": 3}], ["book", {"days": 4}]))
+    card = page.locator(".pause")
+    expect(card.locator("dd")).to_have_text(["3", "4"])
+    page.reload()
+    press(card.locator(".stack").first, "Reject")
+    press(card.locator(".stack").last, "Edit")
+    card.get_by_role("textbox").fill('{"days": 2}')
+    press(card, "Send")
+    expect(page.locator(".reply")).to_contain_text(re.compile("rejected.*Booked 2 days", re.S))
+
+    send(page, tools(["pay", {"amount": 9}]))
+    expect(card.get_by_role("button")).to_have_text(["Approve", "Reject"])
+    press(card, "Approve")
+    expect(page.locator(".reply").last).to_contain_text("Paid 9.")
+
+    send(page, tools(["ask", {"question": "Which day?"}]))
+    press(card, "Respond")
+    card.get_by_role("textbox").fill("Monday")
+    press(card, "Send")
+    expect(page.locator(".reply").last).to_contain_text("They answered 'Monday'")
+    page.get_by_role("link", name="Administration").click()
+    expect(page.locator(".tabs a")).to_have_text(["Questions", "Usage"])
