@@ -35,7 +35,7 @@ MOVED = {  # a module of that release: the modules that hold the names which hav
     "agent.search.stopwords": "agent.offline.stopwords",
     "hafiz.readers.base": "readers.base",
     "hafiz.readers.formats": "readers.formats",
-    "hafiz.readers.markup": "readers.markup",
+    "hafiz.readers.markup": "readers.html readers.office.word",
     "hafiz.readers.pdf": "readers.pdf",
     "hafiz.readers.pdf.bidi": "readers.pdf.bidi",
     "hafiz.readers.pdf.glyphs": "readers.pdf.glyphs",

@@ -4,6 +4,7 @@ from agent.access import AnyRuntime, caller, is_admin, may, refuse
 from agent.context import Context
 from agent.rag.collection import all_collections, has_documents
 from agent.rag.settings import rag_settings
+from store_config.identity import ROLE
 from store_config.text import words
 
 _ALL = "*"
@@ -19,7 +20,7 @@ def readers_of(name: str) -> list[str] | None:
 def may_read(runtime: AnyRuntime, user: str, name: str) -> bool:
     if (readers := readers_of(name)) is None or (caller(runtime) and is_admin(runtime)):
         return True
-    return any(may(runtime, each) if each.startswith("role:") else each == user for each in readers)
+    return any(may(runtime, each) if each.startswith(ROLE) else each == user for each in readers)
 
 
 def require_reader(runtime: AnyRuntime, user: str, name: str) -> None:
