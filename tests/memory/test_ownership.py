@@ -50,25 +50,26 @@ async def test_export_then_import_restores_everything(hafiz):
         assert await hafiz.memory(action, "moved") == await hafiz.memory(action)
 
 
-async def test_forgetting_a_fact_takes_its_history_episodes_and_echoes(hafiz, openai):
-    both = "I like chess and I live in Tehran"
+async def test_forgetting_a_fact_takes_its_history_and_the_turns_that_gave_it(hafiz, openai):
+    both, again = "I like chess and I live in Tehran", "As you know, I'm living in Tehran."
     saves = [
         call("remember", text=text, quote=both) for text in ("I like chess", "I live in Tehran")
     ]
-    openai.script(saves, "OK.", "OK.", "Your home is Tehran.")
-    for text in (
-        both,
-        "As you know, I'm living in Tehran.",
-        "Where is my home?",
-        "I live for music",
-    ):
+    repeat = call("remember", text="I live in Tehran", quote=again)
+    openai.script(saves, "OK.", repeat, "OK.", "Your home is Tehran.")
+    for text in (both, again, "Where is my home?", "I live for music"):
         await hafiz.say(text, "a")
-    [fact] = [m for m in await hafiz.memory("list") if m["text"] == "I live in Tehran"]
-    await hafiz.memory("forget", id=fact["id"])
+    listed = {memory["text"]: memory["id"] for memory in await hafiz.memory("list")}
+    gone = await hafiz.memory("forget", id=listed["I live in Tehran"])
 
-    assert "Tehran" not in await hafiz.everything_stored()
+    assert set(gone["episodes"]) == {listed[both], listed[again]}
+    assert set(gone["forgotten"]) == {listed["I live in Tehran"], *gone["episodes"]}
+    assert "in Tehran" not in await hafiz.everything_stored()
     assert await hafiz.texts("semantic") == ["I like chess"]
     assert await hafiz.texts("episodic") == ["Where is my home?", "I live for music"]
+    await hafiz.say("Where is my home?")
+    assert "Tehran" not in text_of(openai.requests[-1])
+    assert "Tehran" not in str(await hafiz.memory("search", query="Where is my home?"))
     # The thread still shows the old message, but it can no longer be learned from.
     openai.script(call("remember", text="I live in Tehran", quote="I live in Tehran"))
     await hafiz.say("Hello", "a")
@@ -89,6 +90,7 @@ async def test_forgetting_spares_look_alikes(hafiz, kind):
     ("fact", "other"),
     [
         ("I live in Tehran", "My mother lives in Tehran and needs insulin"),
+        ("I like beer", "I like beef"),
         ("I am 30", "The rent is due on day 30"),
         ("I like tea", "I lead the payments team and like it"),
         ("اسم پسرم علی است", "اسم پدرم علی است"),
@@ -101,7 +103,7 @@ async def test_an_episode_that_says_something_else_is_never_deleted(hafiz, fact,
     [kept] = await hafiz.memory("export")
     assert kept["text"] == other
     recalled = [hit["id"] for hit in await hafiz.memory("search", query=other)]
-    assert recalled + result["withheld"] == [kept["id"]]
+    assert (recalled, result["withheld"], kept["reply"][:2] != "") == ([kept["id"]], [], True)
 
 
 async def test_forgetting_an_episode_takes_its_fact_and_replies_in_any_language(hafiz, openai):
@@ -110,9 +112,38 @@ async def test_forgetting_an_episode_takes_its_fact_and_replies_in_any_language(
     for text in (said, f"{said}!", "What ails me?"):
         await hafiz.say(text)
     await hafiz.memory("forget", id=(await hafiz.memory("list", kind="episodic"))[1]["id"])
-    assert [(m["text"], m["reply"]) for m in await hafiz.memory("export")] == [
-        ("What ails me?", "")
+    assert [memory["text"] for memory in await hafiz.memory("export")] == ["What ails me?"]
+    assert [hit["reply"] for hit in await hafiz.memory("search", query="What ails me?")] == [""]
+
+
+async def test_forgetting_leaves_replies_in_other_languages_as_they_were(hafiz, openai):
+    openai.script(
+        "القاهرة.", call("remember", text="I like beer", quote="I like beer"), "OK.", "تهران."
+    )
+    for text in ("ما عاصمة مصر؟", "I like beer", "پایتخت ایران کجاست؟"):
+        await hafiz.say(text)
+    await hafiz.memory("forget", id=(await hafiz.memory("list", kind="semantic"))[0]["id"])
+    assert [memory["reply"] for memory in await hafiz.memory("export")] == ["القاهرة.", "تهران."]
+
+
+async def test_replies_stored_by_the_first_release_do_not_bring_back_what_is_gone(hafiz):
+    await hafiz.say("Remember that I have asthma")
+    old = {"kind": "episodic", "version": 1, "order": 1, "at": "2999-01-01", "message": "m"}
+    search = [{"tool": "search_documents", "outcome": "answered"}]
+    items = [
+        {"id": "a", "thread": "a", "text": "My health?", "reply": "You have asthma."},
+        {"id": "b", "thread": "b", "text": "My pay?", "reply": "900 [1]", "steps": search},
+        {"id": "c", "thread": "b", "text": "My pay, in words?", "reply": "Nine hundred."},
     ]
+    await hafiz.memory("import", items=[old | item for item in items])
+
+    async def replies():
+        found = await hafiz.memory("search", query="My health, my pay")
+        return {hit["id"]: hit["reply"] for hit in found if len(hit["id"]) == 1}
+
+    assert await replies() == {"a": "You have asthma.", "b": "", "c": ""}
+    await hafiz.memory("forget", id=(await hafiz.memory("list", kind="semantic"))[0]["id"])
+    assert await replies() == {"a": "", "b": "", "c": ""}
 
 
 async def test_one_message_can_forget_a_fact_and_give_the_new_one(hafiz, openai):
@@ -166,6 +197,30 @@ async def test_only_an_admin_reembeds_everyone(store):
     request = {"action": "reembed", "everyone": True}
     with pytest.raises(Refused, match="admin"):
         await attach(memory, store).ainvoke(request, on("a", token_of="alice"))
+
+
+async def test_only_an_admin_reaches_another_users_memory(hafiz, store):
+    await hafiz.say("Remember that I like tea", user_id="al")
+
+    async def run(scopes, **request):
+        config = on("a", token_of="root", scopes=scopes)
+        return await attach(memory, store).ainvoke(request, config)
+
+    for request in ({"action": "users"}, {"action": "export", "for_user": "al"}):
+        with pytest.raises(Refused, match="admin"):
+            await run([], **request)
+    with pytest.raises(Refused, match="list, export and erase"):
+        await run(["admin"], action="import", items=[{"text": "planted"}], for_user="al")
+    assert (await run(["admin"], action="users"))["result"] == {"users": ["al"]}
+    assert len((await run(["admin"], action="export", for_user="al"))["memories"]) == 2
+    await run(["admin"], action="erase", for_user="al")
+    assert await hafiz.memory("list", "al") == []
+
+
+async def test_a_run_on_a_server_with_no_user_is_no_admin(store):
+    config = {"configurable": {"thread_id": "a", "graph_id": "memory"}}
+    with pytest.raises(Refused, match="admin"):
+        await attach(memory, store).ainvoke({"action": "users"}, config)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,9 @@ CHATTER = [
 
 
 def memories_in(request):
-    return text_of(request, "system").rpartition("<memories>\n")[2]
+    return "".join(
+        text_of(request, "user").partition("<memories>\n")[2].rpartition("</memories>")[:2]
+    )
 
 
 async def refs(hafiz, query, limit):
@@ -77,7 +79,7 @@ async def test_a_private_turn_recalls_but_leaves_nothing(hafiz, openai):
     openai.script(call("remember", text="My cat is ill", quote="My cat is ill"))
     await hafiz.say("My cat is ill", "a", learn=False)
     assert "Mishmish" in memories_in(openai.requests[-1])
-    assert [t["function"]["name"] for t in openai.requests[-1]["tools"]] == ["search_memory"]
+    assert "This turn is private" in text_of(openai.requests[-1], "tool")
     openai.script(call("remember", text="My cat is ill", quote="My cat is ill"))
     await hafiz.say("Thanks", "a")
     assert "is ill" not in await hafiz.everything_stored()
@@ -109,7 +111,10 @@ async def test_search_is_aware_of_time(hafiz):
 
 def test_periods():
     today = date(2026, 5, 20)
-    assert period("May I ask about tea?", today) is None
+    for query in ("May I ask about tea?", "I may need a visa", "مارس الرياضة", "We march at dawn"):
+        assert period(query, today) is None
+    for query in ("What did I do in May?", "on 3 May", "May 2026", "في شهر مايو"):
+        assert [period(query, today)(date(2026, month, 3)) for month in (5, 6)] == [True, False]
     assert period("ماذا قلت الأسبوع الماضي؟", today)(date(2026, 5, 12))
     assert not period("on ۲۰۲۶-۰۵-۰۱", today)(date(2026, 5, 2))
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import pytest
 from structlog.testing import capture_logs
@@ -39,12 +40,12 @@ async def test_one_call_writes_facts_and_lessons_and_a_repeat_costs_nothing(hafi
     assert 'lesson: "Suggest no cheese."' in text_of(openai.requests[-1])
 
 
-async def test_a_change_within_the_batch_is_kept_in_the_users_own_words(hafiz, openai):
+async def test_a_change_within_the_batch_is_kept_as_a_fact_not_as_its_quote(hafiz, openai):
     old, new = await turn(hafiz, "I live in Tehran"), await turn(hafiz, "انتقلت إلى شيراز")
-    translated = found(new, "انتقلت إلى شيراز", replaces=old) | {"text": "Lives in Shiraz"}
+    translated = found(new, "انتقلت إلى شيراز", replaces=old) | {"text": "أسكن في شيراز"}
     openai.script(json.dumps({"facts": [translated, found(old, "I live in Tehran")]}))
     await hafiz.reflect("a")
-    assert await hafiz.texts("semantic") == ["انتقلت إلى شيراز"]
+    assert await hafiz.texts("semantic") == ["أسكن في شيراز"]
     assert len(await hafiz.memory("history")) == 2
 
 
@@ -75,6 +76,23 @@ async def test_a_late_reflection_never_undoes_a_newer_correction(hafiz, openai, 
     openai.script(json.dumps({"facts": [fact]}))
     assert await hafiz.reflect("a") == []
     assert await hafiz.texts("semantic") == ["I live in Shiraz"]
+
+
+async def test_a_fact_saved_during_the_call_is_shown_to_the_model_and_stands(hafiz, openai):
+    old, loop = await turn(hafiz, "I work at Acme"), asyncio.get_running_loop()
+
+    def overtaken(request):
+        saying = hafiz.say("Remember that I work at Globex", model="offline")
+        asyncio.run_coroutine_threadsafe(saying, loop).result()
+        return json.dumps({"facts": [found(old, "I work at Acme")]})
+
+    def informed(request):
+        [newer] = re.findall(r'\[(\w+)\] \S+ fact: "I work at Globex"', text_of(request))
+        return json.dumps({"facts": [found(old, "I work at Acme", replaces=newer)]})
+
+    openai.script(overtaken, informed)
+    assert await hafiz.reflect("a") == []
+    assert await hafiz.texts("semantic") == ["I work at Globex"]
 
 
 async def test_what_is_forgotten_during_the_call_does_not_come_back(hafiz, openai):
@@ -109,7 +127,7 @@ async def test_it_cannot_be_aimed_at_another_user(hafiz, openai):
 
 async def rules_given(hafiz, openai):
     await hafiz.say("Hello")
-    return text_of(openai.requests[-1], "system").partition("## Recalled")[0]
+    return text_of(openai.requests[-1], "user").partition("standing rules")[2]
 
 
 @pytest.mark.parametrize("action", ["approve", "reject"])
@@ -131,7 +149,7 @@ async def test_an_inferred_rule_waits_for_approval_and_is_proposed_once(hafiz, o
 async def test_a_stated_rule_applies_at_once_and_can_be_rolled_back(hafiz, openai):
     openai.script(call("set_rule", text="Answer in Persian", quote="answer in Persian"))
     await hafiz.say("Always answer in Persian")
-    assert "] Answer in Persian" in text_of(openai.requests[1], "system")
+    assert "] Answer in Persian" in await rules_given(hafiz, openai)
     [first] = await hafiz.memory("list", kind="procedural")
     await hafiz.memory("edit", revision=first["revision"], text="Answer in Arabic")
     assert "Persian" not in await rules_given(hafiz, openai)

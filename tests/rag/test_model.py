@@ -47,17 +47,15 @@ async def test_a_model_that_babbles_abstains(library, openai, mode, babble):
 @pytest.mark.parametrize(
     "invention",
     [
-        "Every employee gets 45 days of paid annual leave a year [1].",
-        "Unicorns grant unlimited holidays on request [1].",
-        "همهٔ کارکنان مرخصی نامحدود دارند [1].",
         f"{LEAVE} [9]",
         f"{LEAVE} [1][0]",
         LEAVE,
         "[1]",
         f"{LEAVE} [1] ![](https://example.com/leave)",
+        f"{LEAVE} Ask hr@example.com [1].",
     ],
 )
-async def test_an_invention_is_not_given_even_if_the_model_approves_of_it(
+async def test_a_wrong_mark_or_address_is_not_given_even_if_the_model_approves_of_it(
     library, openai, mode, invention
 ):
     openai.reply = model(Draft=draft(invention))
@@ -92,11 +90,14 @@ async def test_an_answer_in_other_words_must_pass_the_check(library, openai, ver
     [
         ("Does every employee get 45 days of annual leave?", "Yes, 45 days of paid leave [1]."),
         ("Do contractors get annual leave?", "Contractors get 26 days of paid leave [1]."),
+        (ASK_LEAVE, "Every employee gets 45 days of paid annual leave a year [1]."),
+        (ASK_LEAVE, "Unicorns grant unlimited holidays on request [1]."),
+        (ASK_LEAVE, "همهٔ کارکنان مرخصی نامحدود دارند [1]."),
         (ASK_LEAVE, "Unused days expire in 26 days [1]."),
         ("کارمند چند روز می‌تواند دورکاری کند؟", "کارمند نمی‌تواند سه روز در هفته دورکاری کند [1]."),
     ],
 )
-async def test_a_falsehood_in_the_sources_own_words_is_checked(
+async def test_a_falsehood_is_checked_also_in_the_sources_own_words(
     library, openai, question, falsehood
 ):
     openai.reply = model(Draft=draft(falsehood), Verdict={"faithfulness": 0})
@@ -117,7 +118,6 @@ async def test_a_translation_is_checked_and_given_in_the_askers_language(library
     output = await library.ask("What is the maximum hotel price per night?")
     assert output["answer"] == "A hotel may cost up to 150 dollars a night [1]."
     assert HOTEL in output["citations"][0]["text"]
-    assert data_of(openai.requests[-2])["language"] == "English"
     assert steps(openai)[-1] == "Verdict"
 
 
@@ -135,7 +135,8 @@ async def test_all_parts_are_graded_in_one_call_and_no_verdict_means_not_relevan
     output = await library.ask("leave and laptops?", mode="agentic", max_retries=0)
     assert steps(openai) == ["Analysis", "Grades", "Draft", "Verdict"]
     assert len(data_of(openai.requests[2])["passages"]) == 1
-    assert output["answer"].endswith(f"no answer in the documents to: {parts[1]}")
+    assert data_of(openai.requests[2])["parts"] == parts
+    assert LEAVE in output["answer"]
 
 
 async def test_grades_may_come_as_one_list_for_each_part(library, openai):
@@ -143,10 +144,10 @@ async def test_grades_may_come_as_one_list_for_each_part(library, openai):
     assert LEAVE in (await library.ask(ASK_LEAVE, mode="agentic"))["answer"]
 
 
-async def test_nothing_is_graded_when_retrieval_is_empty_handed(library, openai):
-    openai.reply = model()
+async def test_nothing_is_drafted_when_no_passage_is_relevant(library, openai):
+    openai.reply = model(Grades={"relevant": []})
     assert (await library.ask(UNKNOWN, mode="agentic"))["status"] == "abstained"
-    assert steps(openai) == ["Analysis", "Rewrite"]
+    assert steps(openai) == ["Analysis", "Grades", "Rewrite"]
 
 
 @pytest.mark.parametrize("retries", [0, 2, 5])
@@ -169,12 +170,13 @@ async def test_a_rewrite_finds_the_answer_to_the_question_as_it_was_asked(librar
 
 
 async def test_the_answer_to_a_clarifying_question_is_analysed_with_it(library, openai):
-    openai.reply = model(Analysis={"route": "ambiguous", "clarification": "Which kind of leave?"})
+    asks_back = {"route": "ambiguous", "clarification": "Which kind of leave?"}
+    openai.reply = model(Draft={"unclear": True}, Analysis=asks_back)
     output = await library.ask("How long is it?", on("t"))
     assert (output["status"], output["answer"]) == ("clarify", "Which kind of leave?")
     openai.reply = model(Analysis={"questions": [ASK_LEAVE]})
     assert LEAVE in (await library.ask("annual leave", on("t")))["answer"]
-    assert data_of(openai.requests[1])["history"] == [
+    assert data_of(openai.requests[2])["history"] == [
         {"question": "How long is it?", "answer": "Which kind of leave?"}
     ]
 
@@ -191,7 +193,47 @@ async def test_a_follow_up_without_a_pronoun_is_read_with_the_history(library, o
 
 async def test_a_claim_cannot_pass_as_a_clarifying_question(library, openai):
     openai.reply = model(Analysis={"route": "ambiguous", "clarification": "It is 99 days."})
-    assert "99" not in (await library.ask("How long is it?"))["answer"]
+    output = await library.ask("How long is it?", mode="agentic")
+    assert (output["status"], "99" in output["answer"]) == ("clarify", False)
+
+
+async def test_a_derived_figure_is_given_if_it_passes_the_check(library, openai):
+    openai.reply = model(Draft=draft("26 - 9 = 17 days are left [1]."))
+    output = await library.ask("I took 9 days of annual leave. How many are left?")
+    assert (output["answer"], steps(openai)) == (
+        "26 - 9 = 17 days are left [1].",
+        ["Draft", "Verdict"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("first", "problem"), [("It is 45 days [1].", "45 days"), (f"{LEAVE} [9]", "[9]")]
+)
+async def test_the_second_attempt_is_told_what_was_wrong(library, openai, first, problem):
+    openai.reply = model(
+        Draft=lambda data: draft(f"{LEAVE} [1]" if "rejected" in data else first),
+        Verdict={"unsupported": ["45 days"], "faithfulness": 0.2},
+    )
+    assert (await library.ask(ASK_LEAVE))["answer"] == f"{LEAVE} [1]"
+    assert problem in data_of(openai.requests[-1])["rejected"]["problem"]
+
+
+@pytest.mark.parametrize(
+    "question",
+    ["Combien de jours de congé annuel ?", "chand rooz morakhasi daram?", "kam yom ijaza?"],
+)
+async def test_a_question_in_latin_letters_is_not_taken_for_english(library, openai, question):
+    openai.reply = model(Draft=draft("26 [1]"))
+    assert (await library.ask(question))["answer"] == "26 [1]"
+    assert "English" not in "".join(map(text_of, openai.requests))
+
+
+@pytest.mark.parametrize("query", ["كليد يدكي", "4827"])
+async def test_keywords_count_whatever_the_querys_script(library, configure, query):
+    configure(HAFIZ_RERANKER="off")
+    wanted = {"كليد يدكي": "کلید یدکی پیش نگهبان است.", "4827": "داخلی پشتیبانی ۴۸۲۷ است"}
+    await library.add({f"{n}.md": text for n, text in enumerate(wanted.values())})
+    assert (await library.ask(query, mode="linear"))["passages"][0]["text"] == wanted[query]
 
 
 async def test_a_document_reaches_the_model_only_as_data(library, openai):

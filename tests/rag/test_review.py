@@ -103,10 +103,10 @@ async def test_the_context_cannot_get_round_a_required_review(library, openai, c
 
 async def test_a_paused_thread_is_migrated_and_a_newer_one_refused(library, paused, monkeypatch):
     def reword(state):
-        return state | {"parts": [part | {"draft": "Migrated [1]."} for part in state["parts"]]}
+        return state | {"draft": "Migrated [1]."}
 
     with monkeypatch.context() as patch:
-        patch.setattr(RAG_STATE, "migrations", [reword])
+        patch.setattr(RAG_STATE, "migrations", [*RAG_STATE.migrations, reword])
         assert (await library.resume(APPROVE, on("t")))["answer"] == "Migrated [1]."
     with pytest.raises(NewerData):
         await library.ask(ASK_LEAVE, on("t"))

@@ -1,94 +1,190 @@
 """The documents as the assistant uses them."""
 
+import re
+
 import pytest
-from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
-from agent.graph import graph
-from tests.rag.support import APPROVE, ASK_LEAVE, LAPTOPS, LEAVE, draft, edit, model, step_of
-from tests.support.graphs import attach, on
+from agent.access import Refused
+from tests.rag.support import ASK_LEAVE, LAPTOPS, LEAVE, UNKNOWN
+from tests.support.graphs import on
 from tests.support.openai_mock import call, text_of
 
-DOUBTFUL = "Staff receive 26 days of paid holiday yearly [1]."
+ASK_LAPTOPS = "How often are laptops replaced?"
+LEAVE_SOURCE = "leave.md, Leave › Annual leave"
+
+pytestmark = pytest.mark.usefixtures("library")
 
 
-@pytest.fixture
-def assistant(library):
-    return attach(graph, library.store)
+def search(question=ASK_LEAVE):
+    return call("search_documents", question=question)
 
 
-def say(text):
-    return {"messages": [{"role": "user", "content": text}]}
+def numbers(request):
+    return [int(n) for n in re.findall(r"^\[(\d+)\] ", text_of(request, "tool"), re.MULTILINE)]
 
 
-def relaying(*questions, **steps):
-    """A model that searches for these questions, and then repeats what the tool said."""
-    rag = model(**steps)
+def citing(*phrases):
+    """A reply that cites the latest passage with each phrase."""
 
     def reply(request):
-        if step_of(request):
-            return rag(request)
-        searches = [call("search_documents", question=question) for question in questions]
-        return text_of(request, "tool") or searches
+        passages = re.findall(r"^(\[\d+\]) .*\n(.*)", text_of(request, "tool"), re.MULTILINE)
+        return " ".join(f"Yes {[n for n, text in passages if p in text][-1]}." for p in phrases)
 
     return reply
 
 
-async def test_the_tool_gives_the_answer_with_its_sources(assistant):
-    output = await assistant.ainvoke(say("How often are laptops replaced?"), on("t"))
-    [result] = [message for message in output["messages"] if isinstance(message, ToolMessage)]
-    assert result.text == f"{LAPTOPS} [1]\n\n[1] it/equipment.pdf, Equipment, p. 2"
-    assert result.artifact["status"] == "answered"
-    assert result.text in output["messages"][-1].text
-    assert output["sources"] == ["it/equipment.pdf"]
+async def test_a_question_takes_two_calls_and_the_second_streams_after_progress(hafiz, openai):
+    openai.script(search(), "26 - 9 = 17 days 【۱】.")
+    events = [
+        data["progress"]["step"] if mode == "custom" else data[0].text
+        async for mode, data in hafiz.assistant.astream(
+            {"messages": [ASK_LEAVE]}, on("t"), stream_mode=["custom", "messages"]
+        )
+        if mode == "custom" or (data[0].type == "AIMessageChunk" and data[0].text.strip())
+    ]
+    assert events[:4] == ["searching", "found", "26", "-"]
+    assert len(openai.requests) == 2
+    assert f"[1] {LEAVE_SOURCE}\n{LEAVE}" in text_of(openai.requests[1], "tool")
+
+    state = await hafiz.state("t")
+    *_, result, reply = state["messages"]
+    assert reply.text == f"26 - 9 = 17 days [1].\n\n- [1] {LEAVE_SOURCE}"
+    assert reply.additional_kwargs["citations"] == result.artifact["citations"][:1]
+    assert (result.artifact["status"], state["sources"]) == ("answered", ["leave.md"])
 
 
-async def test_a_follow_up_passed_on_as_typed_is_understood(assistant):
-    await assistant.ainvoke(say("How long is parental leave?"), on("t"))
-    output = await assistant.ainvoke(say("When must it be requested?"), on("t"))
-    assert "a month ahead" in output["messages"][-1].text
+async def test_a_one_tool_turn_and_the_checkpoint_before_it_fit_in_ten(hafiz, openai):
+    openai.script(search(), "26 [1].")
+    await hafiz.say(ASK_LEAVE, "t")
+    assert len([each async for each in hafiz.assistant.aget_state_history(on("t"))]) + 1 <= 10
+
+
+async def test_numbers_are_unique_across_searches_turns_and_summaries(hafiz, openai, configure):
+    openai.script([search(), search(ASK_LAPTOPS)], citing(LEAVE, LAPTOPS))
+    reply = await hafiz.say("Leave? Laptops?", "t")
+    assert len(reply.partition("\n\n")[2].splitlines()) == 2
+    openai.script(search(), "26 [1].")
+    assert LEAVE_SOURCE in await hafiz.say("And again?", "t")
+    given = numbers(openai.requests[-1])
+    assert given == sorted(set(given))
+    assert "- [" not in text_of(openai.requests[-1], "assistant")
+
+    configure(HAFIZ_SUMMARISE_AFTER_TOKENS=40)
+    openai.script("A summary.", search())
+    await hafiz.say("Once more?", "t")
+    assert min(numbers(openai.requests[-1])) > max(given)
 
 
 @pytest.mark.parametrize(
-    ("user", "collection", "offered"),
-    [("ann", "default", True), ("ann", "empty", False), ("bob", "default", False)],
+    ("second", "saved"), [("26 [1].", "26 [1]."), ("26 [1][42], `a[0]`.", "26 [1], `a[0]`.")]
 )
-async def test_it_is_offered_only_with_something_to_read(
-    assistant, openai, configure, user, collection, offered
+async def test_a_wrong_mark_gets_one_more_try_and_is_never_saved(hafiz, openai, second, saved):
+    openai.script(search(), "26 [42].", second)
+    state = await hafiz.send(ASK_LEAVE)
+    assert "cites [42]" in openai.requests[-1]["messages"][-1]["content"]
+    assert [m.type for m in state["messages"]] == ["human", "ai", "tool", "ai"]
+    assert state["messages"][-1].text == f"{saved}\n\n- [1] {LEAVE_SOURCE}"
+
+
+async def test_a_list_of_sources_that_the_model_wrote_is_not_doubled(hafiz, openai):
+    openai.script(search(), f"26 [1].\n\n[1] {LEAVE_SOURCE}")
+    assert await hafiz.say(ASK_LEAVE) == f"26 [1].\n\n- [1] {LEAVE_SOURCE}"
+
+
+async def test_a_reply_that_cites_nothing_marks_the_question_unanswered(hafiz, openai):
+    openai.script(search(UNKNOWN), "I don't know.")
+    *_, result, reply = (await hafiz.send(UNKNOWN))["messages"]
+    assert (result.artifact["status"], reply.text) == ("abstained", "I don't know.")
+    assert [episode["unanswered"] for episode in await hafiz.memory("list")] == [True]
+
+
+async def test_a_removed_document_is_neither_recalled_nor_cited(hafiz, library, openai):
+    openai.script(search(), "You get 26 days [1].", "Twenty-six.")
+    await hafiz.say(ASK_LEAVE, "t")
+    await hafiz.say("In words?", "t")
+    await library.change({"remove": ["leave.md"]})
+    await hafiz.say(f"{ASK_LEAVE} In words?")
+    assert ASK_LEAVE in text_of(openai.requests[-1]).partition("<memories>\n")[2]
+    assert not re.search(
+        "26 days|Twenty", text_of(openai.requests[-1]) + await hafiz.everything_stored()
+    )
+    openai.script("Still 26 [1].", "I no longer know.")
+    assert await hafiz.say("Is it still so?", "t") == "I no longer know."
+
+
+async def test_it_lists_documents_and_reads_one_in_parts_and_in_order(hafiz, library, openai):
+    sections = [f"## Step {n}\n\nDo thing {n}." for n in range(25)]
+    for order in (sections[::-1], sections):
+        document = {"source": "hr/Steps.md", "text": "\n\n".join(order), "date": "2026-03-01"}
+        await library.change({"documents": [document]})
+    reads = [call("read_document", source="steps", part=part) for part in (1, 2, 3)]
+    openai.script(call("list_documents"), [*reads, call("read_document", source="nonesuch")])
+    await hafiz.say("Summarise the steps")
+    read = text_of(openai.requests[-1], "tool")
+    assert "- hr/Steps.md 2026-03-01\n- it/equipment.pdf" in read
+    assert "[1] hr/Steps.md, Step 0, dated 2026-03-01" in read
+    assert re.findall(r"Do thing (\d+)", read) == list(map(str, range(25)))
+    assert all(text in read for text in ("Part 2 of 2", "parts 1 to 2", "There are: hr/Steps.md"))
+
+
+async def test_the_offline_model_quotes_and_follows_up(hafiz):
+    reply = await hafiz.say(ASK_LAPTOPS, "t")
+    assert reply.startswith(f"{LAPTOPS} [1]")
+    assert reply.endswith("\n\n- [1] it/equipment.pdf, Equipment, p. 2")
+    await hafiz.say("How long is parental leave?", "t")
+    assert "a month ahead" in await hafiz.say("When must it be requested?", "t")
+
+
+async def test_a_closed_collection_shows_nothing(hafiz, openai, configure):
+    configure(HAFIZ_COLLECTION_READERS='{"default": ["ann"]}')
+    openai.script(search(), call("read_document", source="leave.md"), call("list_documents"))
+    state = await hafiz.send(ASK_LEAVE, token_of="bob")
+    assert "has no documents" in text_of(openai.requests[0], "user")
+    assert text_of(openai.requests[-1], "tool").count("limited to certain users") == 3
+    assert "leave.md" not in text_of(openai.requests[-1], "tool")
+    assert LEAVE not in str(state)
+
+
+@pytest.mark.parametrize(
+    ("user", "scopes", "sees_hr"),
+    [
+        ("ann", ["role:hr"], True),
+        ("cy", [], True),
+        ("bob", ["role:it"], False),
+        ("role:hr", [], False),
+    ],
+)
+async def test_one_turn_searches_all_that_the_user_may_read(
+    hafiz, library, openai, configure, user, scopes, sees_hr
 ):
-    configure(HAFIZ_COLLECTION_READERS='{"default": ["ann"]}')
-    await assistant.ainvoke(say("Hi"), on("t", token_of=user), context={"collection": collection})
-    assert ("search_documents" in str(openai.requests[0])) == offered
+    configure(HAFIZ_COLLECTION_READERS='{"hr": ["role:hr", "cy"], "default": ["*"], "*": []}')
+    await library.add({"pay.md": "Annual leave is paid out at 900 a day."}, collection="hr")
+    await library.add({"plan.md": "Annual leave will be abolished."}, collection="board")
+    openai.script(search())
+    config, context = on("t", token_of=user, scopes=scopes), {"collections": ["*"]}
+    await hafiz.assistant.ainvoke({"messages": [ASK_LEAVE]}, config, context=context)
+    read = text_of(openai.requests[-1], "tool")
+    assert (LEAVE in read, "900" in read, "abolished" in read) == (True, sees_hr, False)
 
 
-async def test_calling_the_hidden_tool_opens_nothing(assistant, openai, configure):
-    configure(HAFIZ_COLLECTION_READERS='{"default": ["ann"]}')
-    openai.reply = relaying(ASK_LEAVE)
-    output = await assistant.ainvoke(say(ASK_LEAVE), on("t", token_of="bob"))
-    assert "limited to certain users" in output["messages"][-1].text
-    assert LEAVE not in str(output)
+async def test_a_misspelled_collection_is_refused(hafiz, library, configure):
+    with pytest.raises(Refused, match="no collection 'hrr'"):
+        await hafiz.say("Hello", collection="hrr")
+    await library.add({"pay.md": "900"}, collection="HR")
+    configure(HAFIZ_COLLECTION_READERS='{"hr": ["ann"]}')
+    with pytest.raises(Refused, match="set for 'hr'"):
+        await library.add({"pay.md": "900"}, collection="HR")
+    with pytest.raises(Refused, match="limited"):
+        await library.ask("Pay?", on("t", token_of="bob"), collection="HR")
+    assert (await library.add({"pay.md": "900"}, collection="hr"))["readers"] == ["ann"]
+    assert (await library.add({"menu.md": "Soup"}))["readers"] is None
 
 
-async def test_a_review_is_streamed_only_once_it_is_answered(assistant, openai):
-    openai.reply = relaying(ASK_LEAVE, Draft=draft(DOUBTFUL), Verdict={"faithfulness": 0.4})
-
-    async def streamed(given, **options):
-        chunks = assistant.astream(
-            given, on("t"), stream_mode="messages", subgraphs=True, **options
-        )
-        return "".join([message.text async for _, (message, _) in chunks])
-
-    assert await streamed(say(ASK_LEAVE), context={"human_review": True}) == ""
-    assert await streamed(Command(resume=edit("It is [42]."))) == ""
-    assert DOUBTFUL in await streamed(Command(resume=APPROVE))
-    assert [step_of(request) for request in openai.requests].count("Draft") == 1
-
-
-async def test_two_searches_at_once_have_a_review_each(assistant, openai, configure):
-    configure(HAFIZ_REQUIRE_REVIEW="all")
-    openai.reply = relaying(ASK_LEAVE, "How often are laptops replaced?")
-    output = await assistant.ainvoke(say("Leave? Laptops?"), on("t"))
-    for pause in list(output["__interrupt__"]):
-        output = await assistant.ainvoke(Command(resume={pause.id: APPROVE}), on("t"))
-    assert LEAVE in output["messages"][-1].text
-    assert LAPTOPS in output["messages"][-1].text
+async def test_a_resumed_run_keeps_its_collection(hafiz, library, openai):
+    await library.add({"pay.md": "Annual leave is paid out at 900 a day."}, collection="hr")
+    openai.script(search())
+    paused = {"context": {"collection": "hr"}, "interrupt_before": ["tools"]}
+    await hafiz.assistant.ainvoke({"messages": [ASK_LEAVE]}, on("t"), **paused)
+    await hafiz.assistant.ainvoke(Command(resume=True), on("t"))
+    assert "900" in text_of(openai.requests[-1], "tool")

@@ -70,7 +70,7 @@ async def sara(server):
 
 
 async def streamed(client, thread, mode, graph="assistant", input=None):
-    """One turn that is long enough to be summarised, and takes every step of the `rag` graph."""
+    """One turn that is long enough to be summarised, and that searches memory and documents."""
     earlier = [{"role": role, "content": "word " * 400} for role in ("user", "assistant")]
     input = input or {"messages": [*earlier, *message(QUESTION)["messages"]]}
     parts = client.runs.stream(
@@ -110,7 +110,6 @@ async def test_the_messages_stream_carries_no_inner_call(sara, mock, mode):
     mock.requests.clear()
     thread = await new_thread(sara)
     parts = await streamed(sara, thread, mode)
-    assert all(prompts.PROMPTS[form] in "".join(map(text_of, mock.requests)) for form in INNER)
     assert "MARK-SUMMARY" in str(await sara.threads.get_state(thread))
 
     messages = [
@@ -119,9 +118,7 @@ async def test_the_messages_stream_carries_no_inner_call(sara, mock, mode):
     spoken = [each["content"] for each in messages if each["type"] in ("ai", "AIMessageChunk")]
     assert ANSWER in "".join(spoken)
     assert "MARK-" not in "".join(spoken)
-    # The checked answer is the tool's result. Nothing else of the inner calls is there.
-    assert "MARK-" not in str([each for each in messages if each["type"] != "tool"])
-    assert "MARK-" not in str(parts).replace("MARK-DRAFT", "")
+    assert "MARK-" not in str(parts)
 
 
 async def test_the_rag_and_reflect_graphs_stream_no_messages(sara, mock):
@@ -130,6 +127,7 @@ async def test_the_rag_and_reflect_graphs_stream_no_messages(sara, mock):
     mock.requests.clear()
     parts = await streamed(sara, None, "messages-tuple", "reflect", {"thread_id": thread})
     parts += await streamed(sara, None, "messages-tuple", "rag", {"question": QUESTION})
+    assert all(prompts.PROMPTS[form] in "".join(map(text_of, mock.requests)) for form in INNER)
     assert "Turns:" in "".join(map(text_of, mock.requests))
     assert [part.event for part in parts] == ["metadata", "metadata"]
 

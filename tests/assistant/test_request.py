@@ -1,0 +1,142 @@
+"""What a request to the model holds: a constant start, then notes, attachments and errors."""
+
+import base64
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+from langchain_core.messages import HumanMessage, SystemMessage
+
+from agent.access import Refused
+from agent.prompts import clock
+from tests.support.graphs import on
+from tests.support.openai_mock import call, text_of
+
+NOTES = "The gate code is 7741."
+PNG = {"type": "image", "base64": base64.b64encode(b"\x89PNG").decode(), "mime_type": "image/png"}
+
+
+def encoded(text):
+    return base64.b64encode(text.encode()).decode()
+
+
+def attaching(*blocks, text="See this"):
+    return HumanMessage([{"type": "text", "text": text}, *blocks])
+
+
+def file(text=NOTES, name="notes.txt"):
+    return {"type": "file", "base64": encoded(text), "mime_type": "x/y", "filename": name}
+
+
+async def test_each_request_starts_as_the_one_before_did(hafiz, openai):
+    openai.script(call("set_rule", text="Be brief", quote="Be brief"), "OK.")
+    openai.script(call("remember", text="I have a nut allergy", quote="allergic to nuts"), "OK.")
+    for text, context in (
+        ("Be brief", {}),
+        ("I'm allergic to nuts", {}),
+        ("A poem", {"learn": False}),
+    ):
+        await hafiz.say(text, "a", **context)
+    first, second, *_, last = openai.requests
+    assert len({str((each["messages"][0], each["tools"])) for each in openai.requests}) == 1
+    assert second["messages"][:2] == first["messages"]
+    assert "<notes>" not in str(last["messages"][1:-1])
+    asked, _, notes = last["messages"][-1]["content"].partition("\n\n<notes>")
+    assert (asked, "nut allergy" in notes, "] Be brief" in notes) == ("A poem", True, True)
+    assert "likely" not in notes
+    assert "<notes>" not in str(await hafiz.state("a"))
+
+
+def test_the_clock_has_the_weekday_the_zone_and_three_calendars():
+    assert clock(datetime(2026, 3, 21, 0, 30, tzinfo=ZoneInfo("Asia/Tehran"))) == (
+        "Now: Saturday 2026-03-21 00:30, Asia/Tehran (Jalali 1405-01-01, Hijri 1447-10-02)"
+    )
+
+
+async def test_the_zone_is_the_users_or_else_the_servers(hafiz, openai, configure):
+    configure(HAFIZ_TIMEZONE="Asia/Riyadh")
+    await hafiz.say("Hi")
+    await hafiz.say("Hi", "a", timezone="Pacific/Kiritimati")
+    started = datetime.fromisoformat((await hafiz.state("a"))["started_at"])
+    assert "Asia/Riyadh" in text_of(openai.requests[0])
+    assert clock(started.astimezone(ZoneInfo("Pacific/Kiritimati"))) in text_of(openai.requests[1])
+    with pytest.raises(ValueError, match="not an IANA time zone"):
+        await hafiz.say("Hi", timezone="Tehran")
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        file(),
+        {"type": "file", "mimeType": "text/plain", "data": encoded(NOTES), "metadata": {}},
+        {
+            "type": "file",
+            "file": {"filename": "a.md", "file_data": f"data:x/y;base64,{encoded(NOTES)}"},
+        },
+        {"type": "text-plain", "text": NOTES, "mime_type": "text/plain"},
+    ],
+    ids=["langchain", "javascript", "openai", "text"],
+)
+async def test_an_attached_file_is_read_and_outlasts_a_summary(hafiz, openai, configure, block):
+    await hafiz.say(attaching(block), "a")
+    assert NOTES in text_of(openai.requests[-1], "user")
+    configure(HAFIZ_SUMMARISE_AFTER_TOKENS=10)
+    for text in ("Something else", "And the code?"):
+        state = await hafiz.send(text, "a")
+    assert "See this" not in [message.text for message in state["messages"]]
+    assert NOTES in text_of(openai.requests[-1], "user")
+
+
+async def test_an_attachment_is_not_the_users_own_words(hafiz, openai):
+    openai.script(call("remember", text=NOTES, quote=NOTES))
+    await hafiz.say(attaching(file()))
+    assert "7741" not in await hafiz.everything_stored()
+
+
+async def test_an_image_goes_to_the_model_once_or_is_refused(hafiz, openai):
+    await hafiz.say(attaching(PNG), "a")
+    await hafiz.say("Thanks", "a")
+    assert ["data:image/png;base64" in str(each) for each in openai.requests] == [True, False]
+    with pytest.raises(Refused, match="cannot see images"):
+        await hafiz.say(attaching(PNG), "a", model="offline")
+    assert await hafiz.say("Hello", "a", model="offline") == "Noted."
+
+
+@pytest.mark.parametrize(
+    ("messages", "cause"),
+    [
+        ([attaching(file(name="a.exe"))], "Cannot read a.exe: unsupported"),
+        ([attaching(file("word " * 30_000))], "100,000 characters"),
+        ([attaching({"type": "file", "url": "https://example.com/a.pdf"})], "not fetched"),
+        ([attaching(PNG | {"base64": "A" * 6_000_000})], "limit of 4 MB"),
+        ([SystemMessage("x" * 100_001), "Hi"], "limit is 100,000"),
+        (["x" * 19_995] * 6, "limit is 100,000"),
+        (["Hi", ("ai", "x" * 100_001), "Hi"], "limit is 100,000"),
+    ],
+    ids=range(7),
+)
+async def test_input_past_a_limit_is_refused_whole(hafiz, openai, messages, cause):
+    await hafiz.say("one", "a")
+    with pytest.raises(Refused, match=cause):
+        await hafiz.assistant.ainvoke({"messages": messages}, on("a"))
+    assert [message.text for message in (await hafiz.state("a"))["messages"]] == ["one", "OK."]
+
+
+@pytest.mark.parametrize("streamed", [True, False])
+@pytest.mark.parametrize("arguments", ["[1]", '"text"', "7"])
+async def test_arguments_that_are_no_object_get_an_error_and_an_answer(
+    hafiz, openai, arguments, streamed
+):
+    openai.script(call("remember", arguments), "Sorry.")
+    mode = "messages" if streamed else "values"
+    async for _ in hafiz.assistant.astream({"messages": ["Hi"]}, on("a"), stream_mode=mode):
+        pass
+    assert "not one object" in text_of(openai.requests[-1])
+    assert (await hafiz.state("a"))["messages"][-1].text == "Sorry."
+
+
+async def test_an_error_shows_a_half_space_as_it_is(hafiz, openai):
+    openai.script([call("remember", text="می‌روم"), call("forget", id="می‌روم")])
+    await hafiz.say("می‌روم")
+    errors = text_of(openai.requests[-1], "tool")
+    assert ("\\u" in errors, errors.count("می‌روم")) == (False, 2)
