@@ -1,6 +1,7 @@
 """How every format spells what sits within a line: powers, indices, ticks, notes and numbering."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable
 from itertools import groupby
 from typing import Literal, NamedTuple
@@ -34,9 +35,12 @@ def join(runs: Iterable[Run]) -> str:
             stretch = "".join(run.text for run in group)
             text += {"raised": raised, "lowered": lowered}.get(role, str)(stretch)
     ends = [end.start() for end in re.finditer(rf"{SENTENCE_END}|\n|\Z", text)] if notes else []
-    for at, note in reversed([(next(end for end in ends if end >= at), n) for at, n in notes]):
-        text = f"{text[:at]} {NOTE} {note}){text[at:]}"
-    return text
+    pieces, start = [], 0
+    for at, note in notes:
+        end = ends[bisect_left(ends, at)]
+        pieces.append(f"{text[start:end]} {NOTE} {note})")
+        start = end
+    return "".join(pieces) + text[start:]
 
 
 def raised(text: str) -> str:

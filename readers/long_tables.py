@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile, zip_longest
+from itertools import chain, repeat, takewhile
 
 _RULE = re.compile(r"\|?(?:\s*:?-+:?\s*\|)+(?:\s*:?-+:?)?")
 _BAR = re.compile(r"(?<!\\)\|")
+_MOST_GROWTH = 20  # or a huge header over tiny rows would fill the memory
 _CAPTION_CHARS = 100  # left free in the first part, for the line that introduces the table
 
 
@@ -16,7 +17,7 @@ def cut_tables(text: str, size: int) -> str:
         if "|" in lines[at] and at + 1 < len(lines) and _RULE.fullmatch(lines[at + 1].strip()):
             following = (lines[n] for n in range(at, len(lines)))
             table = list(takewhile(lambda line: "|" in line, following))
-            out += ["", "\n\n".join(_parts(table, size)), ""]
+            out += ["", _cut(table, size), ""]
             at += len(table)
         else:
             out.append(lines[at])
@@ -35,10 +36,19 @@ def row(values: list[str]) -> str:
     return f"| {' | '.join(values)} |"
 
 
+def _cut(table: list[str], size: int) -> str:
+    whole, parts = "\n".join(table), []
+    if len(whole) <= size or len(table) == 2:
+        return whole
+    room = _MOST_GROWTH * len(whole)
+    for part in _parts(table, size):
+        parts.append(part)
+        if (room := room - len(part)) < 0:
+            return whole
+    return "\n\n".join(parts)
+
+
 def _parts(table: list[str], size: int) -> Iterator[str]:
-    if len(whole := "\n".join(table)) <= size or len(table) == 2:
-        yield whole
-        return
     names = cells(table[0])
     header = f"{row(names)}\n{row(['---'] * len(names))}"
     part, room = header, size - _CAPTION_CHARS
@@ -60,7 +70,7 @@ def record(names: list[str], values: list[str], size: int) -> Iterator[str]:
 
     Each part starts with the row's first cells, which say what the row is about.
     """
-    pairs = zip_longest(names, values, fillvalue="")
+    pairs = zip(chain(names, repeat("")), values, strict=False)
     fields = [f"{name}: {value}" if name else value for name, value in pairs if value]
     leading = next((n for n in (2, 1) if len("; ".join(fields[:n])) <= size // 4), 0)
     part = key = fields[:leading]

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from readers import tables
+from readers.base import MAX_CHARACTERS, too_large
 from readers.inline import heading, literal
 from readers.long_tables import record
 from readers.splitting import HEADING_CHARS, PASSAGE_CHARS
@@ -18,7 +19,14 @@ _MOST_LABELS = 40
 
 def markdown(laid: list[Row], level: int = 1) -> str:
     """`laid` includes the empty rows, which part one table from the next."""
-    return "\n\n".join(p for rows in _sections(tables.tidy(laid)) for p in _section(rows, level))
+    paragraphs, length = [], 0
+    for rows in _sections(tables.tidy(laid)):
+        for paragraph in _section(rows, level):
+            paragraphs.append(paragraph)
+            length += len(paragraph)
+            if length > MAX_CHARACTERS:
+                raise too_large(MAX_CHARACTERS, "characters with the names of its columns")
+    return "\n\n".join(paragraphs)
 
 
 def _sections(laid: list[Row]) -> Iterator[list[Row]]:
@@ -28,10 +36,10 @@ def _sections(laid: list[Row]) -> Iterator[list[Row]]:
     gaps = [n + 1 for n, (above, below) in enumerate(pairwise(places)) if below - above > 1]
     start = 0
     for gap in gaps if len(gaps) < len(rows) - 1 else ():  # not if every other row is empty
-        if gap - start > 1 and _starts_table(rows[max(start, gap - 5) : gap], rows[gap : gap + 6]):
+        if _starts_table(rows[max(start, gap - 5) : gap], rows[gap : gap + 6]):
             # Two columns at the top of the sheet are labels for what follows.
             pairs = gap - start <= 12 and all(len(filled(row)) <= 2 for row in rows[start:gap])
-            if pairs and not _has_figures(rows[start:gap]):
+            if gap - start == 1 or (pairs and not _has_figures(rows[start:gap])):
                 rows[start:gap] = map(_as_label, rows[start:gap])
             else:
                 yield rows[start:gap]
@@ -126,12 +134,14 @@ def _extent(row: Row) -> int:
 
 
 def _label(row: Row) -> str:
-    texts = [" ".join(cell.text.split()) for cell in filled(row)]
-    if len(texts) == 2 and any(
-        one.text and two.text for one, two in pairwise(row) if one is not two
-    ):
-        return f"{texts[0].rstrip(': ')}: {texts[1]}"
-    return " ".join(texts)
+    """A line above a table. Cells that stand in twos are labels with their values."""
+    cells = filled(row)
+    texts = [" ".join(cell.text.split()) for cell in cells]
+    neighbours = set(pairwise(row))
+    if len(cells) % 2 or not neighbours.issuperset(zip(cells[::2], cells[1::2], strict=True)):
+        return " ".join(texts)
+    pairs = zip(texts[::2], texts[1::2], strict=True)
+    return "; ".join(f"{label.rstrip(': ')}: {value}" for label, value in pairs)
 
 
 def _as_label(row: Row) -> Row:

@@ -61,7 +61,8 @@ def _panel_after(button: Element) -> list[Element]:
         return []
     named = _FOLDING.search(f"{button.get('class')} {panel.get('class')}")
     asks = _text(button).endswith(("?", "؟")) or button.get("aria-expanded")
-    return [panel] if in_heading or named or asks or _is_hidden(panel) else []
+    folded = _is_hidden(panel) and len(_text(panel).split()) > 2  # not just "Saved!"
+    return [panel] if in_heading or named or asks or folded else []
 
 
 def _is_furniture(element: Element, opened: set[Element]) -> bool:

@@ -7,7 +7,7 @@ from lxml import etree
 from lxml.etree import _Element as Element
 
 from readers import equations, inline, tables
-from readers.base import MAX_CHARACTERS, too_large
+from readers.base import MAX_CHARACTERS, Unreadable, too_large
 from readers.inline import Run
 
 _BLOCKS = re.compile(
@@ -33,8 +33,14 @@ def write(root: Element, notes: dict[Element, Element]) -> str:
 def _walk(root: Element, given: Written) -> str:
     """Children are written before their parent, in a loop: recursion would fail on deep pages."""
     written: Written = {}
+    work = 0
     for _, element in etree.iterwalk(root):
         written[element] = given[element] if element in given else _element(element, written)
+        # Each list or table goes over the text within it once more.
+        runs = written[element]
+        work += len(runs) + (len(runs[0].text) if len(runs) == 1 else 0)
+        if work > 25 * MAX_CHARACTERS:
+            raise Unreadable("too large: it has too much text nested too deep; simplify it")
     return _tidy(written[root])
 
 
@@ -68,7 +74,7 @@ def _element(element: Element, written: Written) -> list[Run]:
             return [Run(f"~~{text}~~")]  # an old price is not the price
     if tag in _QUESTIONS:
         return [Run(f"\n\n{_tidy(runs)}{_KEEP_ON}")]
-    return _block(_tidy(runs)) if _BLOCKS.fullmatch(tag) else runs
+    return [Run("\n\n"), *runs, Run("\n\n")] if _BLOCKS.fullmatch(tag) else runs
 
 
 def _words(text: str | None) -> list[Run]:

@@ -72,9 +72,9 @@ def read_pdf_pages(data: bytes, numbers: list[int]) -> dict[int, str]:
 
 
 def _read(page: Callable[[int], Image.Image], numbers: list[int]) -> list[str]:
-    require()
     if len(numbers) > MAX_OCR_PAGES:
         raise too_large(MAX_OCR_PAGES, "pages that need OCR")
+    require()
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
     try:
         texts = pool.map(lambda number: read_page(page(number)), numbers)

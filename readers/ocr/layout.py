@@ -4,21 +4,21 @@ import re
 from statistics import median
 
 from readers.ocr.picture import Box
-from readers.ocr.tesseract import Word
+from readers.ocr.tesseract import Word, joined
 from readers.pdf import layout
 from readers.pdf.aligned import with_tables
 from readers.pdf.glyphs import Glyph
 from readers.pdf.ruled import lines_and_tables
 
 _SIZE = 10  # every page is scaled as if its type had this size
-_CELL_GAP = 1.3  # in ems
+_CELL_GAP = 0.85  # in ems
 _CELL_WORDS = 3
 
 
 def markdown(lines: list[list[Word]], rules: list[Box]) -> str:
     if not lines:
         return ""
-    tall = median(max(w.bottom for w in line) - min(w.top for w in line) for line in lines)
+    tall = median(line.bottom - line.top for line in map(joined, lines))
     scale = _SIZE / max(tall, 1)
     borders = [rule for rule in rules if rule[3] - rule[1] > rule[2] - rule[0]]
     glyphs = [_glyph(words, line, scale) for line in lines for words in _cells(line, tall, borders)]
@@ -42,8 +42,7 @@ def _cells(line: list[Word], tall: float, borders: list[Box]) -> list[list[Word]
 
 def _glyph(words: list[Word], line: list[Word], scale: float) -> Glyph:
     """Several words as one shape, since Tesseract has already put them in reading order."""
-    text = " ".join(word.text for word in words)
-    left, right = min(word.left for word in words), max(word.right for word in words)
+    text, _, left, _, right, _ = joined(words)
     middle = median((word.top + word.bottom) / 2 for word in line)
     text = text if re.search(r"[^\W_]", text) else ""  # specks
     return Glyph(text, left * scale, right * scale, middle * scale + _SIZE / 3, _SIZE)

@@ -1,20 +1,24 @@
-"""One picture to text: which way up it is, which language it is in, and what was passed over."""
+"""One picture to text: which way up it is, and which language it is in."""
 
-from statistics import fmean, median
+import re
+from itertools import groupby
 
-from PIL import Image, ImageOps
+from PIL import Image
 
 from readers.ocr import picture as pictures
 from readers.ocr.layout import markdown
-from readers.ocr.tesseract import LINE, Word, recognise
+from readers.ocr.missed import LEGIBLE, Lines, insert, overlap, with_missed
+from readers.ocr.tesseract import Word, joined, recognise
 from store_config.text import language
 
 _SMALLEST = 16  # pixels
 _SURE = 70  # Tesseract's confidence runs to 100
-_LEGIBLE = 45
-_MOST_MISSED = 60
+_FEWEST_LETTERS = 6
+_ARABIC_LETTER = re.compile("[\u0621-\u064a\u0671-\u06d3]")
 
-Lines = list[list[Word]]
+# The Persian model knows Arabic's letters too, so this reading shows which language a page is in.
+_SURVEY = "fas+eng"
+_MODELS = {"ar": "ara", "fa": "fas", "en": "eng"}
 
 
 def read_page(picture: Image.Image) -> str:
@@ -26,73 +30,53 @@ def read_page(picture: Image.Image) -> str:
         upright, rules = pictures.without_rules(pictures.cleaned(picture.rotate(turn, expand=True)))
         if not pictures.ink(upright).any():
             return ""
-        # The Persian model knows Arabic's letters too, so its reading shows which language this is.
-        lines = recognise([upright], "fas+eng")[0]
-        if not turn:
-            lines = _with_missed(lines, upright, "fas+eng")
-        tries.append((_legible_letters(lines), turn, upright, rules, lines))
-        if lines and _confidence([w for line in lines for w in line]) > _SURE and _level(lines):
+        survey = recognise([upright], _SURVEY)[0]
+        survey = survey if turn else with_missed(survey, upright, _SURVEY)
+        tries.append((legible := _legible_letters(survey), upright, rules, survey))
+        if legible > 0.4 * sum(len(word.text) for line in survey for word in line):
             break
-    _, turn, upright, rules, lines = max(tries, key=lambda each: each[0])
-    if language(" ".join(w.text for line in lines for w in line if not w.text.isascii())) == "ar":
-        lines = _with_missed(recognise([upright], "ara+eng")[0], upright, "ara+eng")
-    elif turn:
-        lines = _with_missed(lines, upright, "fas+eng")
-    if _legible_letters(lines) < 6:
+    legible, upright, rules, lines = max(tries, key=lambda each: each[0])
+    if legible < _FEWEST_LETTERS:
         return ""
-    return markdown([line for line in lines if _confidence(line) > _LEGIBLE / 2], rules)
-
-
-def _with_missed(lines: Lines, picture: Image.Image, languages: str) -> Lines:
-    """Tesseract drops whole lines without a sign. Find the ink that it left, and read that too."""
-    marks = pictures.ink(picture)
-    heights = [max(w.bottom for w in line) - min(w.top for w in line) for line in lines]
-    bands = [bottom - top for top, bottom in pictures.stretches(marks, 3)]
-    tall = int(median(heights) if heights else max(bands, default=0))
-    for line in lines:
-        top, bottom = min(word.top for word in line), max(word.bottom for word in line)
-        for word in line:
-            marks[max(top - 3, 0) : bottom + 3, max(word.left - tall, 0) : word.right + tall] = (
-                False
-            )
-    boxes = [
-        (left, top, right, bottom)
-        for top, bottom in pictures.stretches(marks, tall // 6)
-        if 0.4 * tall < bottom - top < 2.5 * tall
-        for left, right in pictures.stretches(marks[top:bottom].T, tall)
-        if right - left > tall / 5
-    ][:_MOST_MISSED]
-    if not boxes:
-        return lines
-    strips = [ImageOps.expand(picture.crop(box), tall // 5, fill=255) for box in boxes]
-    for (left, top, right, bottom), found in zip(
-        boxes, recognise(strips, languages, LINE), strict=True
-    ):
-        words = [word for line in found for word in line]
-        if words and _confidence(words) > _LEGIBLE:
-            text = " ".join(word.text for word in words)
-            # It goes after the last line that is above it in its own column.
-            above = [
-                n
-                for n, line in enumerate(lines, 1)
-                if line[0].top < top and any(w.left < right and left < w.right for w in line)
-            ] or [n for n, line in enumerate(lines, 1) if line[0].bottom < top]
-            lines.insert(
-                max(above, default=0), [Word(text, _confidence(words), left, top, right, bottom)]
-            )
-    return lines
-
-
-def _confidence(words: list[Word]) -> float:
-    return fmean([word.confidence for word in words], [len(word.text) for word in words])
-
-
-def _level(lines: Lines) -> bool:
-    """Tesseract also reads text that runs down the page, but then gives its lines out of order."""
-    words = [word for line in lines for word in line]
-    return sum(w.right - w.left for w in words) > sum(w.bottom - w.top for w in words)
+    # Two models at once turn good words into the other script, so the page is read again with one.
+    sure = [word.text for line in lines for word in line if word.confidence > _SURE]
+    model = _MODELS[language(" ".join(sure))]
+    again = with_missed(recognise([upright], model)[0], upright, model)
+    lines = _with_foreign(again, lines, in_arabic=model == "eng")
+    return markdown([line for line in lines if joined(line).confidence > LEGIBLE / 2], rules)
 
 
 def _legible_letters(lines: Lines) -> int:
-    sure = (word.text for line in lines for word in line if word.confidence > _SURE)
-    return sum(len(text) for text in sure if len(text) > 2) if _level(lines) else 0
+    """None if the text runs down the page, which Tesseract can read but not put in order."""
+    words = [word for line in lines for word in line]
+    if sum(w.right - w.left for w in words) < sum(w.bottom - w.top for w in words):
+        return 0
+    return sum(len(word.text) for word in words if word.confidence > _SURE and len(word.text) > 2)
+
+
+def _with_foreign(lines: Lines, survey: Lines, *, in_arabic: bool) -> Lines:
+    """Take the words of the other script from the survey, wherever it was the surer of the two."""
+    for line in survey:
+        for (is_arabic, _), run in groupby(line, key=_script):
+            phrase = joined(words := list(run))
+            slip = re.fullmatch("[A-Za-z]?[a-z]{1,2}", phrase.text)  # "عام" looks like "ale"
+            if is_arabic == in_arabic and not slip and phrase.confidence > _SURE:
+                _replace(lines, words)
+    return lines
+
+
+def _script(word: Word) -> tuple[bool, bool]:
+    return bool(_ARABIC_LETTER.search(word.text)), word.text.isascii()
+
+
+def _replace(lines: Lines, words: list[Word]) -> None:
+    phrase = joined(words)
+    for line in lines:
+        if places := [n for n, word in enumerate(line) if overlap(word, phrase)]:
+            old = joined(line[places[0] : places[-1] + 1])
+            swallows = old.right - old.left > 1.5 * (phrase.right - phrase.left)
+            if old.confidence < phrase.confidence and not swallows:
+                line[places[0] : places[-1] + 1] = words
+            return
+    if len(phrase.text) > 2:
+        insert(lines, words)

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from functools import cache
 from itertools import groupby
+from statistics import fmean
 from typing import NamedTuple
 
 from PIL.Image import Image
@@ -29,6 +30,13 @@ class Word(NamedTuple):
     top: int
     right: int
     bottom: int
+
+
+def joined(words: list[Word]) -> Word:
+    """Several words as one."""
+    texts, confidences, lefts, tops, rights, bottoms = zip(*words, strict=True)
+    confidence = fmean(confidences, [len(text) or 1 for text in texts])
+    return Word(" ".join(texts), confidence, min(lefts), min(tops), max(rights), max(bottoms))
 
 
 def require() -> str:

@@ -83,7 +83,11 @@ def _with_names(columns: list[Span], run: list[Line]) -> list[Span]:
     pairs = [n for n in pairs if {n, n + 1} & (used - named)]
     if not pairs:
         return columns
-    n = min(pairs, key=lambda n: columns[n + 1][0] - columns[n][1])
+    # A name or a column that has only one possible partner goes first.
+    n = min(
+        pairs,
+        key=lambda n: (n - 1 in pairs and n + 1 in pairs, columns[n + 1][0] - columns[n][1]),
+    )
     return _with_names([*columns[:n], (columns[n][0], columns[n + 1][1]), *columns[n + 2 :]], run)
 
 

@@ -1,4 +1,4 @@
-"""Small PDF and Word files, made to order."""
+"""Small PDF and Office files, made to order."""
 
 import io
 import zipfile
@@ -25,7 +25,7 @@ class Pdf:
         codes = bytes(self.codes.setdefault(glyph, len(self.codes) + 1) for glyph in glyphs)
         return f"BT /F {size} Tf {matrix} {x} {y} Tm <{codes.hex()}> Tj ET\n"
 
-    def save(self, *pages, password=None):
+    def save(self, *pages, password=None, fields=(), info=None):
         """A glyph given as a number is left out of the font's table."""
         named = {glyph: code for glyph, code in self.codes.items() if isinstance(glyph, str)}
         pairs = (f"<{code:02x}> <{text.encode('utf-16-be').hex()}>" for text, code in named.items())
@@ -44,6 +44,9 @@ class Pdf:
             page = writer.add_blank_page(600, 800)
             page[NameObject("/Resources")] = _dictionary(Font=_dictionary(F=font))
             page.replace_contents(_stream(content))
+        for field in fields:
+            writer.add_annotation(0, {"/Type": "/Annot", "/Subtype": "/Widget", **field})
+        writer.add_metadata(info or {})
         if password is not None:
             writer.encrypt(password, "owner", algorithm="AES-256")
         data = io.BytesIO()
@@ -70,10 +73,43 @@ def table(*rows):
     return f"<w:tbl>{''.join(f'<w:tr>{row}</w:tr>' for row in cells)}</w:tbl>"
 
 
-def docx(body):
-    namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+NAMESPACES = (
+    'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
+    ' xmlns:m="http://schemas.openxmlformats.org/officeDocument/2006/math"'
+    ' xmlns:mc="http://schemas.openxmlformats.org/markup-compatibility/2006"'
+    ' xmlns:w14="http://schemas.microsoft.com/office/word/2010/wordml"'
+)
+
+
+def run(text, settings=""):
+    return f"<w:r><w:rPr>{settings}</w:rPr><w:t>{text}</w:t></w:r>"
+
+
+def docx(body, **parts):
+    """`parts` are the contents of styles, numbering, footnotes and so on."""
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
-        document = f'<w:document xmlns:w="{namespace}"><w:body>{body}</w:body></w:document>'
-        archive.writestr("word/document.xml", document)
+        for name, xml in {"document": f"<w:body>{body}</w:body>", **parts}.items():
+            archive.writestr(f"word/{name}.xml", f"<w:{name} {NAMESPACES}>{xml}</w:{name}>")
     return data.getvalue()
+
+
+def saved(document):
+    """The bytes of a workbook or a deck."""
+    data = io.BytesIO()
+    document.save(data)
+    return data.getvalue()
+
+
+def edited(data, name, old, new):
+    """An Office file with a change in one of its parts."""
+    result = io.BytesIO()
+    with (
+        zipfile.ZipFile(io.BytesIO(data)) as source,
+        zipfile.ZipFile(result, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
+        assert old.encode() in source.read(name)
+        for part in source.namelist():
+            xml = source.read(part)
+            archive.writestr(part, xml.replace(old.encode(), new.encode()) if part == name else xml)
+    return result.getvalue()

@@ -1,11 +1,14 @@
 """`hafiz ingest`, `docs` and `ask` against a real server."""
 
+import asyncio
 import json
+import subprocess
+import sys
 
 import pytest
 
-from hafiz.client import connect
-from hafiz.readers import upload
+from hafiz.client import Failure, connect
+from hafiz.readers import upload, watching
 from tests.documents.builders import PICTURE, Pdf
 from tests.support.server import Server
 
@@ -60,6 +63,7 @@ def test_a_folder_is_kept_up_to_date_and_a_skipped_file_is_never_pruned(hafiz, t
         "Skipped spoilt.md: not UTF-8: save it as UTF-8 (in Excel, as CSV UTF-8)",
         "1 added, 1 changed, 1 unchanged, 1 removed, 1 skipped.",
     ]
+    assert done.stderr.endswith("can be read by every user.\n")
     assert listed(hafiz) == ["[red]new.md", "edited.md", "same.md", "spoilt.md"]
     assert "[red]new.md" in hafiz("docs", "list").stdout
 
@@ -121,3 +125,79 @@ def test_a_paused_answer_says_how_to_go_on(tmp_path):
     with Server(tmp_path, env={"HAFIZ_MIN_CONFIDENCE": "1"}) as strict:
         strict.cli("ingest", "--samples")
         assert "hafiz review" in strict.cli("ask", "How long is sick leave?", "--review").stdout
+
+
+async def test_what_an_older_reader_stored_is_replaced_at_the_next_ingest(server, tmp_path):
+    (tmp_path / "pond.html").write_text("<p>It holds 10<sup>6</sup> litres.")
+    stored = {"documents": [{"source": "pond.html", "text": "It holds 106 litres."}]}
+    async with connect(server.url) as connection:
+        await connection.run("ingest", stored, collection="older")
+        assert (await upload.ingest(connection, [tmp_path], collection="older")).changed
+
+
+def test_show_prints_each_passage_with_its_place(server, tmp_path):
+    path = tmp_path / "fees.md"
+    path.write_text("---\ndate: 2024-05-06\n---\n# [red]Fees\nNone.\fAsk.")
+    assert server.cli("docs", "show", path).stdout == (
+        "[1] page 1, [red]Fees\nNone.\n\n[2] page 2, [red]Fees\nAsk.\n\n"
+        "2 passages, dated 2024-05-06.\n"
+    )
+    shown = json.loads(server.cli("docs", "show", path, "--json").stdout)
+    assert shown["passages"][1] == {"text": "Ask.", "heading": "[red]Fees", "page": 2}
+    path.write_bytes(b"\xff")
+    assert "not UTF-8" in server.cli("docs", "show", path).stderr
+
+
+async def test_a_watched_folder_is_followed_but_its_loss_removes_nothing(
+    server, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(watching, "_SECONDS", 0.01)
+    (folder := tmp_path / "team").mkdir()
+    for name in ("kept", "edited", "deleted", "spoilt"):
+        (folder / f"{name}.md").write_text(f"This file will be {name}.")
+    async with connect(server.url) as connection, asyncio.timeout(120):
+        await upload.ingest(connection, [folder], collection="watched")
+        news = watching.follow(connection, [folder], watching.snapshot([folder]), "watched")
+        (folder / "edited.md").write_text("Now it says something else.")
+        (folder / "deleted.md").rename(folder / "moved.md")
+        (folder / "spoilt.md").write_bytes(b"\xff\xff")
+        report = await anext(news)
+        assert (report.added, report.changed) == (["moved.md"], ["edited.md"])
+        assert (report.removed, report.unchanged) == (["deleted.md"], [])
+        assert [each["source"] for each in report.skipped] == ["spoilt.md"]
+
+        folder.rename(tmp_path / "unplugged")
+        assert "No such file or folder" in str(await anext(news))
+        catalog = (await connection.run("ingest", {}, collection="watched"))["catalog"]
+        assert len(catalog) == 4
+
+
+def test_watch_starts_on_an_empty_folder_and_prints_a_line_for_each_change(server, tmp_path):
+    command = [sys.executable, "-m", "hafiz", "ingest", tmp_path, "--watch", "--json"]
+    command += ["--url", server.url, "--collection", "empty"]
+    with subprocess.Popen(command, env=server.env, stdout=subprocess.PIPE) as process:
+        try:
+            assert json.loads(process.stdout.readline())["added"] == []
+            (tmp_path / "new.md").write_text("A new one.")
+            assert json.loads(process.stdout.readline())["added"] == ["new.md"]
+        finally:
+            process.kill()
+
+
+async def test_an_ingest_that_loses_its_server_says_that_it_is_safe_to_repeat(tmp_path):
+    (tmp_path / "long.md").write_text("\n\n".join(f"Rule {n} holds. " * 30 for n in range(900)))
+    with Server(tmp_path / "server") as doomed:
+        requests = []
+
+        async def count(request):
+            requests.append(request.method)
+
+        async with connect(doomed.url) as connection:
+            connection.sdk.http.client.event_hooks["request"].append(count)
+            with pytest.raises(Failure, match="safe to run this again"):
+                await upload.ingest(
+                    connection,
+                    [tmp_path / "long.md"],
+                    progress=lambda done, total: done and doomed.kill(),
+                )
+    assert requests == ["POST", "POST"]  # and no attempt to rejoin the run

@@ -129,3 +129,26 @@ def test_a_translation_changes_the_wording_but_not_what_a_passage_must_hold(tmp_
     english.write_text("id,question,answer\nx,How many?,six")
     with pytest.raises(Failure, match="no question with the id 'y'"):
         read_plan(tmp_path, translation=english)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("{'question': 'Why?'}", "straight double quotation marks"),
+        ("{“question”: “Why?”}", "straight double quotation marks"),
+        ('{"question": "Why?",}', "last comma"),
+        ('{"question": "Why?" "answers": []}', "comma is missing"),
+        ('{"question": "Why?"، "answers": []}', "Latin comma"),
+        ('{"question": "Why?", "answers": None}', "write null"),
+        ('{"question": "Why?', 'no closing "'),
+        ('{"question": "Why?"', "ends before"),
+        ('{"doc": "hr\\leave.md"}', "backslash"),
+        ('{"question": ' + "[" * 100_000, "nested"),
+        ('{"id": ' + "9" * 5_000 + "}", "digits"),
+    ],
+    ids=lambda text: text[:25],
+)
+def test_bad_json_is_explained_in_the_users_terms_with_its_line(tmp_path, line, cause):
+    (path := tmp_path / "q.jsonl").write_text(JSONL + line, "utf-8")
+    with pytest.raises(Failure, match=f"line 4: not valid JSON: .*{cause}"):
+        read_questions(path, [])

@@ -89,3 +89,8 @@ def test_a_row_too_wide_for_its_header_names_itself_and_each_column():
     assert len(passages) > 1
     assert all(passage.startswith("Branch: Tabriz; Year: 1403; ") for passage in passages)
     assert passages[-1].endswith("Sales in week 51: 357")
+
+
+def test_a_huge_header_over_tiny_rows_is_not_repeated_without_end():
+    table = f"{'name ' * 2000} | b\n--- | ---" + "\n1 | 2" * 2000
+    assert sum(len(passage.text) for passage in split(table)) < 2 * len(table)

@@ -1,0 +1,140 @@
+"""Scans and photographs. CI installs Tesseract; elsewhere the tests that need it are skipped."""
+
+import io
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pypdfium2
+import pytest
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+from pypdf import PdfWriter
+
+from readers.base import Unreadable
+from readers.formats import read_bytes
+from readers.ocr.missed import with_missed
+from readers.splitting import OCR_MARK, split
+from store_config.text import words
+from tests.documents.builders import PICTURE, Pdf
+
+FILES = Path(__file__).parent / "files"
+NOTICE = ["The garage closes at 22:00 every day.", "Bicycles may stay until the morning."]
+
+
+def with_tesseract(test):
+    missing = not shutil.which("tesseract") and not os.environ.get("CI")
+    return pytest.mark.slow(pytest.mark.skipif(missing, reason="needs Tesseract")(test))
+
+
+def printed(rows):
+    page = Image.new("L", (1300, 500), 240)
+    for r, row in enumerate(rows):
+        for c, text in enumerate([row] if isinstance(row, str) else row):
+            place = (80 + 300 * c, 80 + 70 * r)
+            ImageDraw.Draw(page).text(place, text, 20, ImageFont.load_default(36))
+    return page
+
+
+def stored(picture, kind="PNG", **options):
+    data = io.BytesIO()
+    picture.save(data, kind, **options)
+    return data.getvalue()
+
+
+def shaded(page):
+    return Image.fromarray((np.asarray(page) * np.linspace(0.4, 1, page.width)).astype(np.uint8))
+
+
+def transparent(page):
+    return Image.merge(
+        "LA", [Image.new("L", page.size), ImageOps.invert(ImageOps.autocontrast(page))]
+    )
+
+
+@with_tesseract
+@pytest.mark.parametrize(("language", "letters"), [("ar", "ةي"), ("fa", "پگی")])
+def test_the_language_of_a_scan_is_found(language, letters):
+    with pypdfium2.PdfDocument(FILES / f"{language}-libreoffice.pdf") as pdf:
+        scan = stored(
+            pdf[0].render(scale=3).to_pil().rotate(1, fillcolor="white"), "PDF", resolution=216
+        )
+    text = read_bytes(scan, ".pdf").text
+    typed = set(words((FILES / f"{language}.txt").read_text("utf-8")))
+    assert len(typed & set(words(text))) > 0.7 * len(typed)
+    assert all(letter in text for letter in letters)
+
+
+@with_tesseract
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda page: shaded(page.rotate(5, Image.Resampling.BICUBIC, fillcolor=240)),
+        lambda page: page.rotate(90, expand=True),
+        lambda page: page.rotate(180),
+        ImageOps.invert,
+        transparent,
+    ],
+)
+def test_a_poor_picture_reads_like_a_good_one(spoil):
+    [passage] = split(read_bytes(stored(spoil(printed(NOTICE))), ".png").text)
+    assert words(passage.text) == words(" ".join(NOTICE))
+    assert passage.heading == "read by OCR"
+
+
+@with_tesseract
+def test_a_line_that_tesseract_passed_over_is_read_by_itself():
+    lines = with_missed([], printed(NOTICE), "eng")
+    assert [words(" ".join(word.text for word in line)) for line in lines] == list(
+        map(words, NOTICE)
+    )
+
+
+@with_tesseract
+def test_a_scanned_table_keeps_its_empty_cells():
+    rows = [["Part", "Bought", "Used"], ["Bolts", "", "180"], ["Washers", "750", "420"]]
+    assert "| Bolts |  | 180 |" in read_bytes(stored(printed(rows)), ".png").text
+
+
+@with_tesseract
+def test_each_page_of_a_tiff_file_is_a_page():
+    first, second = (printed([line]) for line in NOTICE)
+    text = read_bytes(stored(first, "TIFF", save_all=True, append_images=[second]), ".tif").text
+    assert [(each.page, each.text.split()[0]) for each in split(text)] == [
+        (1, "The"),
+        (2, "Bicycles"),
+    ]
+
+
+@with_tesseract
+def test_only_the_pages_without_text_are_read_by_ocr_and_say_so():
+    pdf, both, data = Pdf(), PdfWriter(), io.BytesIO()
+    both.append(io.BytesIO(stored(printed(NOTICE), "PDF", resolution=200)))
+    both.append(io.BytesIO(pdf.save(pdf.text("Typed."))))
+    both.write(data)
+    text, warning = read_bytes(data.getvalue(), ".pdf")
+    assert [(each.heading, each.page) for each in split(text)] == [("read by OCR", 1), ("", 2)]
+    assert warning == ""
+
+
+@with_tesseract
+def test_a_picture_of_no_text_yields_none():
+    picture = Image.effect_mandelbrot((600, 400), (-2, -1, 1, 1), 50)
+    with pytest.raises(Unreadable, match=r"^empty: OCR found no text"):
+        read_bytes(stored(picture, "JPEG"), ".jpg")
+
+
+def test_without_tesseract_the_message_says_how_to_install_it(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    pdf = Pdf()
+    for data, suffix in ((stored(printed(NOTICE)), ".png"), (pdf.save(PICTURE), ".pdf")):
+        with pytest.raises(Unreadable, match=r"^scanned.*apt install tesseract-ocr"):
+            read_bytes(data, suffix)
+    text, warning = read_bytes(pdf.save(PICTURE, pdf.text("Typed.")), ".pdf")
+    assert text == "\fTyped."
+    assert warning.startswith("scanned page 1 not read; reading them needs Tesseract")
+
+
+def test_the_mark_holds_for_its_own_page_alone():
+    passages = split(f"# Fees\nOne.\f{OCR_MARK}\nTwo.\fThree.")
+    assert [each.heading for each in passages] == ["Fees", "Fees › read by OCR", "Fees"]
