@@ -11,6 +11,7 @@ from langchain.agents.middleware import (
     ModelResponse,
     ToolCallRequest,
 )
+from langchain_core.exceptions import ContextOverflowError, IncompleteStreamError
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langgraph.types import Command
 from pydantic import ValidationError
@@ -18,12 +19,15 @@ from pydantic import ValidationError
 from agent import prompts
 from agent.access import allowed_model, refuse
 from agent.context import Context, context_of
-from agent.conversation import this_turn
+from agent.conversation import count_tokens, this_turn
 from agent.models import chat_model
+from agent.models.endings import finished
 from agent.models.failures import explained
-from agent.models.offline import Rules
+from agent.models.offline import OfflineModel, Rules
+from agent.models.transcript import PREFIX, acceptable
 from agent.records import now, parse_time
 from agent.state import State
+from store_config.text import language
 
 _MAX_CALLS = 8
 _TOO_MANY_CALLS = (
@@ -67,12 +71,12 @@ class ChooseModel(AgentMiddleware[State, Context]):
         )
         with explained(name):
             try:
-                response = await handler(prompts.with_notes_written(request))
+                response = await _call(request, handler)
             except ValidationError:  # arguments such as [1] cannot even be made into a message
                 request = prompts.with_note(
                     request, f"Your last tool call failed. {_NOT_AN_OBJECT}"
                 )
-                response = await handler(prompts.with_notes_written(request))
+                response = await _call(request, handler)
         reply, *rest = response.result
         response.result = [*with_broken_calls_answered(cast(AIMessage, reply)), *rest]
         return response
@@ -88,6 +92,31 @@ class ChooseModel(AgentMiddleware[State, Context]):
             # then copies the escape into its next call.
             result.content = re.sub(r"\\u(200[c-f])", lambda m: chr(int(m[1], 16)), result.text)
         return result
+
+
+async def _call(
+    request: ModelRequest[Context],
+    handler: Callable[[ModelRequest[Context]], Awaitable[ModelResponse]],
+) -> ModelResponse:
+    """One call, with a request that any provider takes. The reply says if it is not whole."""
+    request = prompts.with_notes_written(request)
+    if isinstance(model := request.model, OfflineModel):
+        return await handler(request)
+    system = [request.system_message] if request.system_message else []
+    setup = [model.get_name(), [getattr(tool, "name", tool) for tool in request.tools]]
+    messages, digest = acceptable([*system, *request.messages], setup)
+    if (room := (model.profile or {}).get("max_input_tokens")) and count_tokens(messages) > room:
+        raise ContextOverflowError  # Some servers would drop the start, and say nothing.
+    try:
+        response = await handler(request.override(system_message=None, messages=messages))
+        cut_off = False
+    except IncompleteStreamError as error:
+        response, cut_off = ModelResponse([error.raw_message or AIMessage("")]), True
+    asked = "".join(m.text for m in this_turn(request.state["messages"])[:1])
+    reply = finished(cast(AIMessage, response.result[0]), model, language(asked), cut_off=cut_off)
+    reply.response_metadata[PREFIX] = digest
+    response.result[:1] = [reply]
+    return response
 
 
 def with_broken_calls_answered(reply: AIMessage) -> list[BaseMessage]:

@@ -2,17 +2,18 @@
 
 import asyncio
 from functools import lru_cache
-from typing import Any
 
 from langchain.chat_models import init_chat_model
 from langchain_core.language_models import BaseChatModel
 
 from agent.models.failures import ModelFailure
 from agent.models.offline import OfflineModel, Rules
+from agent.models.providers import options_for
 from store_config.settings import settings
 
 OFFLINE = "offline"
 _DEFAULT_OPENAI_MODEL = "openai:gpt-5.4-mini"
+_EXTRAS = {"anthropic": "anthropic", "google_genai": "google", "ollama": "ollama"}
 
 
 def default_model() -> str:
@@ -29,20 +30,13 @@ async def chat_model(name: str, *, offline: Rules | None = None) -> BaseChatMode
 
 @lru_cache(maxsize=32)
 def _connect(name: str) -> BaseChatModel:
-    config = settings()
-    options: dict[str, Any] = {"timeout": config.model_timeout, "max_retries": config.model_retries}
-    if name.startswith("openai:"):
-        if not config.openai_key:
-            raise ModelFailure(
-                f"{name} needs OPENAI_API_KEY, or OPENAI_BASE_URL if it runs locally."
-            )
-        options |= {
-            "api_key": config.openai_key,
-            "base_url": config.openai_base_url,
-            "stream_usage": True,
-        }
+    config, options = settings(), options_for(name)
     try:
         model: BaseChatModel = init_chat_model(name, **options)
+    except ImportError as error:
+        extra = _EXTRAS.get(name.partition(":")[0])
+        advice = f"Run `uv sync --extra {extra}`." if extra else str(error)
+        raise ModelFailure(f"The model {name} needs its provider's package. {advice}") from error
     except Exception as error:
         raise ModelFailure(
             f"Cannot set up the model {name!r}; names look like openai:gpt-5.4-mini. "

@@ -1,29 +1,37 @@
 """A failed model call, told in one line that names the cause and holds no secret."""
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from langchain_core import exceptions as errors
 from langgraph.errors import GraphBubbleUp
 
-from store_config.settings import settings
-
-_CAUSES: list[tuple[type[Exception], str]] = [
-    (
-        errors.ModelAuthenticationError,
-        "rejected the API key. Check OPENAI_API_KEY, or your provider's",
+# By the name of an exception's class or base, since the clients use several HTTP libraries, and by
+# status for those that langchain does not classify.
+_CAUSES: dict[tuple[str | int, ...], str] = {
+    ("ModelAuthenticationError", 401): (
+        "rejected the API key. Check OPENAI_API_KEY, or your provider's"
     ),
-    (errors.ModelPermissionDeniedError, "is not open to this API key"),
-    (errors.ModelNotFoundError, "was not found. Check HAFIZ_MODEL and OPENAI_BASE_URL"),
-    (errors.ModelRateLimitError, "is over its rate limit or quota (429). Try again later"),
-    (errors.ModelTimeoutError, "timed out. Try again, or raise HAFIZ_MODEL_TIMEOUT"),
-    (TimeoutError, "timed out. Try again, or raise HAFIZ_MODEL_TIMEOUT"),
-    (errors.ModelConnectionError, "could not be reached. Check the network and OPENAI_BASE_URL"),
-    (
-        errors.ContextOverflowError,
-        "has too small a context window. Send /clear, or lower HAFIZ_SUMMARISE_AFTER_TOKENS",
+    ("ModelPermissionDeniedError", 403): "is not open to this API key",
+    ("ModelNotFoundError", 404): "was not found. Check HAFIZ_MODEL and OPENAI_BASE_URL",
+    ("ModelRateLimitError", 429): "is over its rate limit (429). Try again later",
+    ("ModelTimeoutError", "TimeoutError", "TimeoutException"): (
+        "timed out. Try again, or raise HAFIZ_MODEL_TIMEOUT"
     ),
-]
+    ("ModelConnectionError", "ConnectionError", "TransportError"): (
+        "could not be reached. Check the network, and OPENAI_BASE_URL or OLLAMA_HOST"
+    ),
+    ("ContextOverflowError",): (
+        "has too small a context window. Send /clear, lower HAFIZ_SUMMARISE_AFTER_TOKENS, "
+        "or for Ollama raise HAFIZ_OLLAMA_CONTEXT"
+    ),
+}
+_REJECTIONS = {"ModelInvalidRequestError", "ContextOverflowError", 400, 413, 422}
+# Only its words tell spent quota from a passing limit. Gemini calls both a quota.
+_SPENT = re.compile(
+    r"insufficient_quota|credit balance|usage limits|^(?!.*PerMinute).*your current quota", re.S
+)
 
 
 class ModelFailure(RuntimeError):
@@ -41,11 +49,23 @@ def explained(model: str) -> Iterator[None]:
     except (GraphBubbleUp, ModelFailure):
         raise
     except Exception as error:
-        cause = next((text for kind, text in _CAUSES if isinstance(error, kind)), None)
-        if cause is None:
-            detail = " ".join(str(error).split())
-            if key := settings().openai_api_key:
-                detail = detail.replace(key.get_secret_value(), "<key>")
-            cause = f"failed with {type(error).__name__}: {detail[:300]}"
+        signs = {getattr(error, "status_code", 0), *(c.__name__ for c in type(error).__mro__)}
+        is_spent = 402 in signs or _SPENT.search(str(error))
+        cause = "has no quota or credit left. See its billing" if is_spent else _cause(error, signs)
+        failure = ModelFailure(f"The model {model} {cause}.")
+        failure.rejected = not is_spent and bool(signs & _REJECTIONS)
         # Unchained, because a provider's error can quote the key and the server logs the chain.
-        raise ModelFailure(f"The model {model} {cause}.") from None
+        raise failure from None
+
+
+def _cause(error: Exception, signs: set[str | int]) -> str:
+    for known, cause in _CAUSES.items():
+        if signs.intersection(known):
+            return cause
+    detail = " ".join(str(error).split())
+    if "thought_signature" in detail:
+        return "needs its thought signatures, which this route drops. Name it google_genai:MODEL"
+    for name, key in os.environ.items():
+        if name.endswith("_API_KEY") and len(key) >= 8:  # A local server's may be just "x".
+            detail = detail.replace(key, "<key>")
+    return f"failed with {type(error).__name__}: {detail[:300]}"

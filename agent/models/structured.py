@@ -15,6 +15,7 @@ from langgraph.constants import TAG_NOSTREAM
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from agent.models.failures import explained
+from agent.models.providers import by_schema
 from store_config.text import DIGITS
 
 log = structlog.get_logger(__name__)
@@ -46,8 +47,7 @@ async def ask(model: BaseChatModel, form: type[F], messages: Sequence[BaseMessag
     with explained(getattr(model, "model_name", model.get_name())), suppress(ModelRefusalError):
         if (model.profile or {}).get("structured_output"):
             schema = form.model_json_schema()
-            strict = {"strict": True} if "openai" in model._llm_type else {}
-            caller = model.with_structured_output(schema, include_raw=True, **strict)
+            caller = model.with_structured_output(schema, include_raw=True, **by_schema(model))
             result: Any = await caller.ainvoke(messages, config)
             raw = result["raw"]
             text = json.dumps(raw.tool_calls[0]["args"]) if raw.tool_calls else raw.text

@@ -20,6 +20,15 @@ class Error(Exception):
 
     status: int
     message: str = "The mock was told to fail."
+    code: str | None = None
+
+
+@dataclass
+class Ending:
+    """Return this for a reply that ends badly: "length", "content_filter", "refusal" or "cut"."""
+
+    reason: str
+    reply: object = ""
 
 
 def call(name, arguments=None, **fields):
@@ -48,7 +57,7 @@ class OpenAIMock:
         self.embedded = []
         self.rejected = []  # why requests were invalid
         self._script = []
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self._server.mock = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
         self.env = {
@@ -70,10 +79,14 @@ class OpenAIMock:
 
     def _answer(self, request):
         self.requests.append(request)
-        if request["model"] != MODEL and not request["model"].startswith("gpt-"):
+        if request["model"] != MODEL and not request["model"].startswith(("gpt-", "gemini-")):
             raise Error(404, f"The model `{request['model']}` does not exist.")
+        return self.checked_reply(request, _validate)
+
+    def checked_reply(self, request, validate):
+        """The text, tool calls and bad ending, if any, for a request that passes `validate`."""
         try:
-            _validate(request)
+            validate(request)
         except AssertionError as problem:
             self.rejected.append(str(problem))
             raise Error(400, str(problem)) from None
@@ -81,10 +94,25 @@ class OpenAIMock:
         reply = reply(request) if callable(reply) else reply
         if isinstance(reply, Error):
             raise reply
+        ending, reply = (reply.reason, reply.reply) if isinstance(reply, Ending) else (None, reply)
         if isinstance(reply, str):
-            return {"role": "assistant", "content": reply}
-        calls = reply if isinstance(reply, list) else [reply]
-        return {"role": "assistant", "content": None, "tool_calls": calls}
+            return reply, [], ending
+        return "", reply if isinstance(reply, list) else [reply], ending
+
+    def serve(self, handler, request):
+        if (key := handler.headers["Authorization"].removeprefix("Bearer ")) != KEY:
+            raise Error(401, f"Incorrect API key provided: {key}")
+        (handler._embed if handler.path.endswith("/embeddings") else handler._chat)(request)
+
+    def error_body(self, error):
+        return {"error": {"message": error.message, "code": error.code}}
+
+
+def validate_turns(roles):
+    """What many local models' chat templates demand, such as Gemma's and Mistral's."""
+    order = "".join(role[0] for role in roles)
+    assert "s" not in order[1:], "System message must be at the beginning"
+    assert re.fullmatch("s?u(a(u|t+))*", order), f"Conversation roles must alternate: {order}"
 
 
 def _validate(request):
@@ -100,6 +128,12 @@ def _validate(request):
         assert waiting or message.get("content") is not None, "a message has no content"
         assert all(len(each) <= 40 for each in waiting), "a tool call id is too long"
     assert not waiting, "a tool call has no result"
+    validate_turns(message["role"] for message in request["messages"])
+    if request["model"].startswith("gpt-5.6") and request.get("tools"):
+        assert request.get("reasoning_effort") == "none", "To use function tools, use /v1/responses"
+    if request["model"].startswith("gemini-3"):
+        calls = [each for m in request["messages"] for each in m.get("tool_calls", [])[:1]]
+        assert all("extra_content" in each for each in calls), "missing a thought_signature"
     assert request.get("tools") != [], "tools is empty"
     assert request.get("stream") or "stream_options" not in request, "stream_options needs stream"
     declared = [tool["function"] for tool in request.get("tools", [])]
@@ -110,10 +144,10 @@ def _validate(request):
         schema = each.get("parameters") or each["schema"]
         assert schema["type"] == "object", "the root of a schema must be an object"
         if each.get("strict"):
-            _validate_strict(schema)
+            validate_strict(schema)
 
 
-def _validate_strict(schema):
+def validate_strict(schema):
     assert not schema.keys() & {"default", "allOf", "oneOf"}, "unsupported keyword in strict mode"
     assert "$ref" not in schema or len(schema) == 1, "$ref cannot have other keywords"
     properties = schema.get("properties", {})
@@ -122,7 +156,7 @@ def _validate_strict(schema):
         assert set(schema.get("required", [])) == set(properties), "every field must be required"
     children = [*properties.values(), *schema.get("$defs", {}).values(), *schema.get("anyOf", [])]
     for child in children + ([schema["items"]] if "items" in schema else []):
-        _validate_strict(child)
+        validate_strict(child)
 
 
 def _vector(text, dims):
@@ -132,7 +166,7 @@ def _vector(text, dims):
     return vector
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     def log_message(self, *args):
         pass
 
@@ -140,31 +174,31 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with suppress(ConnectionError):  # the client timed out or was cancelled
             try:
-                key = self.headers["Authorization"].removeprefix("Bearer ")
-                if key != KEY:
-                    raise Error(401, f"Incorrect API key provided: {key}")
-                (self._embed if self.path.endswith("/embeddings") else self._chat)(request)
+                self.server.mock.serve(self, request)
             except Error as error:
-                self._send(json.dumps({"error": {"message": error.message}}), error.status)
+                self.send(json.dumps(self.server.mock.error_body(error)), error.status)
 
     def _embed(self, request):
         self.server.mock.embedded += request["input"]
         vectors = [_vector(text, request.get("dimensions", 1536)) for text in request["input"]]
         data = [{"object": "embedding", "index": n, "embedding": v} for n, v in enumerate(vectors)]
-        self._send(json.dumps({"object": "list", "model": request["model"], "data": data}))
+        self.send(json.dumps({"object": "list", "model": request["model"], "data": data}))
 
     def _chat(self, request):
-        message = self.server.mock._answer(request)
-        calls = message.get("tool_calls", [])
-        finish = {"index": 0, "finish_reason": "tool_calls" if calls else "stop"}
+        text, calls, ending = self.server.mock._answer(request)
+        field = "refusal" if ending == "refusal" else "content"
+        message = {"role": "assistant", "content": None}
+        message |= {"tool_calls": calls} if calls else {field: text}
+        reason = ending if ending in ("length", "content_filter") else None
+        finish = {"index": 0, "finish_reason": reason or ("tool_calls" if calls else "stop")}
         usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
         head = {"id": f"chatcmpl-{next(_ids)}", "created": 0, "model": request["model"]}
         if not request.get("stream"):
             body = {"object": "chat.completion", "choices": [finish | {"message": message}]}
-            self._send(json.dumps(head | body | {"usage": usage}))
+            self.send(json.dumps(head | body | {"usage": usage}))
             return
         deltas = [{"role": "assistant", "content": ""}]
-        deltas += [{"content": word} for word in re.findall(r"\S+|\s+", message["content"] or "")]
+        deltas += [{field: word} for word in re.findall(r"\S+|\s+", text)]
         deltas += [{"tool_calls": [each | {"index": n}]} for n, each in enumerate(calls)]
         chunks = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
         chunks.append({"choices": [finish | {"delta": {}}]})
@@ -172,9 +206,10 @@ class _Handler(BaseHTTPRequestHandler):
             chunks.append({"choices": [], "usage": usage})
         head["object"] = "chat.completion.chunk"
         events = [json.dumps(head | chunk) for chunk in chunks] + ["[DONE]"]
-        self._send("".join(f"data: {event}\n\n" for event in events), kind="text/event-stream")
+        events = events[: len(deltas)] if ending == "cut" else events
+        self.send("".join(f"data: {event}\n\n" for event in events), kind="text/event-stream")
 
-    def _send(self, body, status=200, kind="application/json"):
+    def send(self, body, status=200, kind="application/json"):
         self.send_response(status)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(body.encode())))

@@ -1,0 +1,74 @@
+"""What each provider's integration needs to be told. docs/providers.md gives the reasons."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import structlog
+from langchain_core.language_models import BaseChatModel
+from pydantic import PositiveInt
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from agent.models.failures import ModelFailure
+from store_config.settings import settings
+
+Options = dict[str, Any]
+
+
+class OllamaSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="HAFIZ_OLLAMA_", env_ignore_empty=True)
+
+    context: PositiveInt = 32_768
+
+
+def options_for(name: str) -> Options:
+    """The arguments of `init_chat_model` for the model called `provider:model`."""
+    provider, _, model = name.partition(":")
+    common = {"timeout": settings().model_timeout, "max_retries": settings().model_retries}
+    if provider not in _PROVIDERS:
+        return common
+    # Without the finish signal, a stream that just ends would pass for a whole reply.
+    return common | {"require_finish_signal": True} | _PROVIDERS[provider](model)
+
+
+def by_schema(model: BaseChatModel) -> Options:
+    """The arguments of `with_structured_output` that hold this model to a JSON Schema."""
+    if "anthropic" in model._llm_type:
+        return {"method": "json_schema"}  # The default forces a tool, which newer models refuse.
+    return {"strict": True} if "openai" in model._llm_type else {}
+
+
+def _openai(model: str) -> Options:
+    key, url = settings().openai_key, settings().openai_base_url
+    if not key:
+        raise ModelFailure(
+            f"openai:{model} needs OPENAI_API_KEY, or OPENAI_BASE_URL if it runs locally."
+        )
+    if url and ":11434/" in url:
+        structlog.get_logger(__name__).warning(
+            f"By this route Ollama may cut prompts to 4,096 tokens. Set HAFIZ_MODEL=ollama:{model}."
+        )
+    options: Options = {"api_key": key, "base_url": url, "stream_usage": True}
+    if re.match(r"gpt-(5\.[6-9]|[6-9])", model):
+        # These call tools only through the Responses API, which keeps each request unless told.
+        keep_nothing = {"store": False, "include": ["reasoning.encrypted_content"]}
+        options |= {"use_responses_api": True} | keep_nothing
+    return options
+
+
+def _ollama(model: str) -> Options:
+    context = OllamaSettings().context
+    return {
+        "num_ctx": context,  # Its default is about 4,000 tokens, and it cuts the rest in silence.
+        "profile": {"max_input_tokens": context, "structured_output": True},
+        "client_kwargs": {"timeout": settings().model_timeout},
+        "require_finish_signal": False,  # langchain does not know its signal. endings.py does.
+    }
+
+
+_PROVIDERS: dict[str, Callable[[str], Options]] = {
+    "openai": _openai,
+    "anthropic": lambda model: {},
+    "google_genai": lambda model: {"max_retries": settings().model_retries + 1},  # It counts tries.
+    "ollama": _ollama,
+}
