@@ -10,7 +10,6 @@ from store_config.auth.refusal import refuse
 from store_config.identity import ADMIN
 from store_config.settings import settings
 
-MAX_TURN_CHARS = 100_000
 MAX_RUN_CHARS = 1_000_000
 """All of a run but its attachments and imports: history, metadata, context and command."""
 MAX_FILE_MB = 10
@@ -27,7 +26,7 @@ def check(run: Mapping[str, Any], permissions: Sequence[str]) -> None:
     fields = dict(given) if isinstance(given, dict) else {"": given}
     fields.pop("items", None)  # The memory graph's import.
     documents = fields.pop("documents", None)
-    if ADMIN not in permissions and _size(documents) > MAX_TURN_CHARS:
+    if ADMIN not in permissions and _size(documents) > settings().max_input_chars:
         refuse(403, "Changing documents needs the admin scope")
     if _size({**run, "input": fields}) > MAX_RUN_CHARS:
         refuse(413, f"The request has over {MAX_RUN_CHARS:,} characters, attachments aside")
@@ -48,7 +47,7 @@ def _check_messages(messages: list[Any]) -> None:
                 "Shorten it, or ingest it as a document",
             )
         new += length
-    if new > (limit := max(limit, MAX_TURN_CHARS)):
+    if new > (limit := max(limit, settings().max_input_chars)):
         refuse(413, f"The new messages have {new:,} characters and the limit is {limit:,}")
 
 

@@ -59,6 +59,7 @@ async def test_erased_words_are_in_no_file_even_while_the_server_runs(tmp_path, 
         erased = server.cli("memory", "erase", "--user=gone", "--yes")
 
         assert erased.returncode == 0, erased.stderr
+        assert ".langgraph_api" not in erased.stdout
         assert files_with(server.data_dir, WORDS["gone"]) == set()
         assert {files.THREADS, files.STORE} <= files_with(server.data_dir, WORDS["stays"])
         assert vector_owners(server.data_dir) == {"stays"}

@@ -10,6 +10,7 @@ from contextlib import closing
 
 import httpx
 import pytest
+from filelock import FileLock
 
 from hafiz import server as local
 from hafiz import server_config
@@ -166,6 +167,25 @@ def test_a_background_server_holds_its_folder_until_it_is_stopped(tmp_path, conf
     with pytest.raises(httpx.ConnectError):
         httpx.get(f"{url}/ok")
     assert [path.name for path in tmp_path.iterdir()] == ["my data"]
+
+
+def test_a_background_server_that_never_answers_is_given_up(tmp_path, configure, monkeypatch):
+    configure(**LIGHT)
+    monkeypatch.setattr(local, "_START_SECONDS", 0)
+    with pytest.raises(Failure, match="no answer"), local.running(free_port(), tmp_path):
+        pass
+
+
+def test_a_background_server_stops_when_its_parent_is_killed(tmp_path):
+    server = Server(tmp_path, env=LIGHT)
+    script = (
+        "import os, sys; from hafiz.server import running\n"
+        "with running(int(sys.argv[1]), sys.argv[2]): os._exit(0)"
+    )
+    command = [sys.executable, "-c", script, str(server.port), tmp_path]
+    subprocess.run(command, env=server.env, check=True)
+    with FileLock(tmp_path / "server.lock", timeout=60), pytest.raises(httpx.ConnectError):
+        httpx.get(f"{server.url}/ok")
 
 
 @pytest.mark.skipif(not shutil.which("uv"), reason="builds the wheel with uv")
