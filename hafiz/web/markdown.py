@@ -14,11 +14,14 @@ Node = str | dict[str, Any]
 
 _LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 # Without references, "[1]: the handbook" stays text and never turns the mark [1] into a link.
-_parser = MarkdownIt("js-default", {"maxNesting": 20}).disable("reference")
+_parser = MarkdownIt("js-default").disable("reference")
 
 
 def tree(text: str) -> list[Node]:
-    return _nodes(SyntaxTreeNode(_parser.parse(text)))
+    try:
+        return _nodes(SyntaxTreeNode(_parser.parse(text)))
+    except RecursionError:  # Emphasis nested hundreds deep must not keep a thread from opening.
+        return [_element("p", text)]
 
 
 def _nodes(node: SyntaxTreeNode) -> list[Node]:

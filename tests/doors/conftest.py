@@ -95,7 +95,8 @@ def visit(browser, provider):
         page.on("console", lambda note: "Security Policy" in note.text and faults.append(note.text))
         page.goto(f"{server.url}/chat{query}")
         if key:
-            page.locator("summary").click()
+            if "HAFIZ_OIDC_CLIENT_ID" in server.env:
+                page.locator("summary").click()
             page.locator("#token").fill(f" Bearer {key}\u200f")
             page.keyboard.press("Enter")
             page.locator(".shell").wait_for()
