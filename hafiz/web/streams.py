@@ -39,11 +39,13 @@ async def _frames(turn: Turn, parts: AsyncIterator[StreamPart]) -> AsyncIterator
 
     following, shown, sent_at = asyncio.create_task(follow()), None, 0.0
     try:
-        while not following.done():
-            now = (turn.draft, turn.progress)
+        while True:
+            now, done = (turn.draft, turn.progress), following.done()
             if now != shown or time.monotonic() - sent_at > _HEARTBEAT_SECONDS:
                 shown, sent_at = now, time.monotonic()
                 yield {"body": [] if turn.progress else tree(turn.draft), "progress": turn.progress}
+            if done:
+                break
             await asyncio.wait([following], timeout=_FRAME_SECONDS)
         following.result()
     except EXPECTED as cause:
