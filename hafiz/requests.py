@@ -47,7 +47,9 @@ async def caller_of(request: Request) -> Caller:
     """Raises a 401 unless the request has what the server requires."""
     user = await authenticate(dict(request.headers.raw))
     host, port = request.scope["server"]  # The socket's own address, not the Host header
-    url = str(httpx.URL(scheme="http", host=host, port=port, path=request.scope["root_path"]))
+    root = request.scope.get("root_path", "")
+    prefix = root.removeprefix(request.scope.get("app_root_path", root))  # `http.mount_prefix`
+    url = str(httpx.URL(scheme="http", host=host, port=port, path=prefix))
     http = httpx.AsyncClient(
         base_url=url,
         transport=_transport,

@@ -46,12 +46,16 @@ async def without_slash(request: Request) -> Response:
     return RedirectResponse(f"../chat?{request.url.query}".removesuffix("?"))
 
 
-_THREAD = "/threads/{thread:uuid}"
-_API = [
-    Route("/sign-in", signin.methods),
-    Route("/sign-in", signin.oidc, methods=["POST"]),
-    Route("/session", signin.session),
-    Route("/threads", threads.search),
+_THREAD = "/chat/api/threads/{thread:uuid}"
+
+routes: list[BaseRoute] = [
+    Route("/chat", page),
+    Route("/chat/", without_slash),
+    Mount("/chat/static", StaticFiles(directory=_STATIC), middleware=[Middleware(_with_headers)]),
+    Route("/chat/api/sign-in", signin.methods),
+    Route("/chat/api/sign-in", signin.oidc, methods=["POST"]),
+    Route("/chat/api/session", signin.session),
+    Route("/chat/api/threads", threads.search),
     Route(_THREAD, threads.read),
     Route(_THREAD, threads.delete, methods=["DELETE"]),
     Route(f"{_THREAD}/ask", runs.ask, methods=["POST"]),
@@ -59,16 +63,9 @@ _API = [
     Route(f"{_THREAD}/stop", runs.stop, methods=["POST"]),
     Route(f"{_THREAD}/runs/{{run:uuid}}", runs.rejoin),
     Route(f"{_THREAD}/rating", feedback.rate, methods=["PUT"]),
-    Route("/graphs/{graph}", graphs.run, methods=["POST"]),
-    Route("/collections", graphs.collections),
-    Route("/documents", graphs.upload, methods=["PUT"]),
-    Route("/reviews", graphs.reviews),
-    Route("/reviews", graphs.decide, methods=["POST"]),
-]
-
-routes: list[BaseRoute] = [
-    Route("/chat", page),
-    Route("/chat/", without_slash),
-    Mount("/chat/static", StaticFiles(directory=_STATIC), middleware=[Middleware(_with_headers)]),
-    Mount("/chat/api", routes=_API),
+    Route("/chat/api/graphs/{graph}", graphs.run, methods=["POST"]),
+    Route("/chat/api/collections", graphs.collections),
+    Route("/chat/api/documents", graphs.upload, methods=["PUT"]),
+    Route("/chat/api/reviews", graphs.reviews),
+    Route("/chat/api/reviews", graphs.decide, methods=["POST"]),
 ]
