@@ -52,7 +52,9 @@ async def export(
 ) -> None:  # fmt: skip
     """Write out a user's memory, as JSON that `hafiz memory import` reads."""
     async with connect(url, token) as server:
-        write_export(await server.run("memory", {"action": "export", "user": user}), file)
+        if user not in await _stored(server):
+            raise Failure(f"Nothing is stored for the user {user!r}.")
+        write_export(await server.run("memory", {"action": "export", "for_user": user}), file)
 
 
 @users.command()
@@ -64,7 +66,8 @@ async def erase(
     """Delete a user's memories, conversations and crons, for good. Block them first."""
     confirm_erasure(repr(user), yes)
     async with connect(url, token) as server:
-        show(await server.run("memory", {"action": "erase", "user": user}), as_json)
+        await _stored(server)  # An older server fails here. It would erase the admin instead.
+        show(await server.run("memory", {"action": "erase", "for_user": user}), as_json)
 
 
 @users.command()

@@ -26,7 +26,7 @@ async def evaluate_memory(
     rows = []
     for conversation in conversations:
         if conversation.probes:
-            async with _throwaway_user(url, bench) as user:
+            async with throwaway_user(url, bench) as user:
                 await _import(user, bench, conversation)
                 outcomes = await _ask(user, bench, conversation, answers, model)
             rows += memory_rows(conversation, outcomes)
@@ -34,7 +34,7 @@ async def evaluate_memory(
 
 
 @asynccontextmanager
-async def _throwaway_user(url: str, bench: Bench) -> AsyncIterator[Connection]:
+async def throwaway_user(url: str, bench: Bench) -> AsyncIterator[Connection]:
     """Never use the caller's token: it outranks `user_id`, so `erase` would erase the caller."""
     name = f"eval-{uuid.uuid4().hex[:12]}"
     token = mint(name, timedelta(days=1)) if auth_settings().secret else None
@@ -78,10 +78,10 @@ async def _ask(
         return {"recalled": recalled, "answer": await reply(question) if answers else None}
 
     async def reply(question: str) -> str:
-        # It learns nothing, or later questions would recall earlier answers. The collection is
-        # an empty one, so that the team's documents play no part.
+        # It learns nothing, or later questions would recall earlier answers. It gets no
+        # collection, so that the team's documents play no part.
         turn = {"messages": [{"role": "user", "content": _BRIEFLY + question}]}
-        output = await user.run("assistant", turn, model=model, learn=False, collection=user.user)
+        output = await user.run("assistant", turn, model=model, learn=False, collections=[])
         return str(convert_to_messages(output["messages"][-1:])[0].text)
 
     return await bench.run(
