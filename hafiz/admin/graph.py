@@ -16,13 +16,14 @@ from pydantic import BaseModel, Field, ValidationError
 from typing_extensions import TypedDict
 
 from hafiz.admin.records import Feedback, Unanswered
-from hafiz.admin.usage import COUNTS, PRIVATE
+from hafiz.admin.usage import COUNTS
 from store_config.identity import ADMIN
-from store_config.namespaces import USERS, unlabel
+from store_config.namespaces import USERS, private_namespace, unlabel
 
 Row = dict[str, Any]
 
 _PAGE = 500
+_PRIVATE = private_namespace("anyone")[0]
 
 
 class Refused(ValueError):
@@ -65,7 +66,7 @@ async def _written(store: BaseStore, shape: type[BaseModel], since: str, **equal
     async for item in _find(store, USERS, equal):
         try:
             row = shape.model_validate(item.value).model_dump(mode="json")
-        except ValidationError:
+        except (ValidationError, OverflowError):  # The second is a time before the year 1.
             continue
         if row["at"] >= since:
             rows.append({"user": unlabel(item.namespace[1]), **row})
@@ -74,7 +75,7 @@ async def _written(store: BaseStore, shape: type[BaseModel], since: str, **equal
 
 async def _usage(store: BaseStore, since: str) -> list[Row]:
     totals: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    async for item in _find(store, PRIVATE, {"kind": "usage"}):
+    async for item in _find(store, _PRIVATE, {"kind": "usage"}):
         if (day := item.value["day"]) >= since:
             totals[day, unlabel(item.namespace[1])].update({n: item.value[n] for n in COUNTS})
     rows = [

@@ -15,7 +15,9 @@ class Unanswered(BaseModel):
 
     at: _Time
     question: str = Field(validation_alias="text")
+    # Not shown: one that may state something forgotten, or that the user has edited away.
     withheld: Literal[False] = Field(default=False, exclude=True)
+    abandoned: Literal[False] = Field(default=False, exclude=True)
 
 
 class Feedback(BaseModel):

@@ -21,9 +21,8 @@ from langgraph.store.base import BaseStore
 
 from hafiz.turns import STREAM_USAGE
 from store_config.identity import DEFAULT_USER, OPEN, OWNER
-from store_config.namespaces import label
+from store_config.namespaces import private_namespace
 
-PRIVATE = "private"
 COUNTS = ("calls", "input_tokens", "output_tokens")
 
 
@@ -39,7 +38,7 @@ class _Ledger:
 
     async def add(self, store: BaseStore, user: str, counts: dict[str, int]) -> None:
         day = datetime.now(UTC).date().isoformat()
-        namespace, key = (PRIVATE, label(user), "usage"), f"{day}-{self.name}"
+        namespace, key = private_namespace(user, "usage"), f"{day}-{self.name}"
         async with self.locks[user]:
             earlier = await store.aget(namespace, key)
             total = {

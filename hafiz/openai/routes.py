@@ -41,7 +41,7 @@ async def completions(request: Request) -> Response:
         return StreamingResponse(events, media_type="text/event-stream", headers=UNBUFFERED)
     text = "".join([piece async for piece in pieces])
     message = {"role": "assistant", "content": text, "refusal": None}
-    body = shapes.choice("stop", message=message) | shapes.usage(turn) | shapes.passages(turn)
+    body = shapes.choice(shapes.finish_reason(turn), message=message) | shapes.usage(turn) | shapes.passages(turn)
     return JSONResponse(shapes.head(asked.model, "chat.completion") | body)
 
 
@@ -75,7 +75,7 @@ async def _events(
     except EXPECTED as cause:
         yield _event(shapes.error(http_error(cause)))
         return
-    yield _event(head | shapes.choice("stop", delta={}) | shapes.passages(turn))
+    yield _event(head | shapes.choice(shapes.finish_reason(turn), delta={}) | shapes.passages(turn))
     if asked.stream_options and asked.stream_options.include_usage:
         yield _event(head | {"choices": []} | shapes.usage(turn))
     yield "data: [DONE]\n\n"

@@ -75,8 +75,15 @@ def head(name: str, kind: str) -> Json:
     return {"id": id, "object": kind, "created": now, "model": name}
 
 
-def choice(finish_reason: str | None = None, **body: Json) -> Json:
-    return {"choices": [{"index": 0, **body, "logprobs": None, "finish_reason": finish_reason}]}
+def choice(finish: str | None = None, **body: Json) -> Json:
+    return {"choices": [{"index": 0, **body, "logprobs": None, "finish_reason": finish}]}
+
+
+def finish_reason(turn: Turn) -> str:
+    """The assistant notes on a reply why it is incomplete, if it is."""
+    last = turn.state.get("messages", [])[-1:]
+    why = last[0].get("response_metadata", {}).get("incomplete") if last else None
+    return "stop" if not why else "content_filter" if why == "refusal" else "length"
 
 
 def usage(turn: Turn) -> Json:

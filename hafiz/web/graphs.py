@@ -14,6 +14,7 @@ from hafiz.requests import Caller, parsed
 from hafiz.web.endpoints import endpoint
 from hafiz.web.runs import Decided
 from readers.base import Unreadable
+from readers.dates import document_date
 from readers.formats import read_bytes
 from store_config.namespaces import unlabel
 
@@ -38,14 +39,13 @@ async def upload(request: Request, caller: Caller) -> Any:
     if not caller.admin:  # The graph would refuse too, but only after the work of reading.
         raise HTTPException(403, "Changing documents needs a token with the admin scope.")
     name = unicodedata.normalize("NFC", request.query_params.get("name", ""))
-    data = await request.body()
+    data, suffix = await request.body(), PurePosixPath(name).suffix
     try:
-        content = await asyncio.to_thread(read_bytes, data, PurePosixPath(name).suffix)
+        content = await asyncio.to_thread(read_bytes, data, suffix)
     except Unreadable as cause:
         raise HTTPException(400, str(cause)) from None
-    document = {"source": name, "text": content.text}
-    if date := request.query_params.get("date"):
-        document["date"] = date
+    date = await asyncio.to_thread(document_date, data, suffix, content.text)
+    document = {"source": name, "text": content.text, "date": date}
     collection = request.query_params.get("collection")
     output = await caller.run("ingest", {"documents": [document]}, collection=collection)
     if output["skipped"]:

@@ -8,6 +8,9 @@ from starlette.exceptions import HTTPException
 
 from hafiz.turns import Message, extras
 
+# What models take as pictures. Any other, such as a scan in TIFF, is read as a file.
+_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
 
 class File(BaseModel):
     name: str = Field(min_length=1, max_length=255)
@@ -16,7 +19,7 @@ class File(BaseModel):
 
     def block(self) -> dict[str, str]:
         kind = self.type or "application/octet-stream"
-        if kind.startswith("image/"):
+        if kind in _IMAGES:
             return {"type": "image", "base64": self.base64, "mime_type": kind}
         return {"type": "file", "base64": self.base64, "mime_type": kind, "filename": self.name}
 

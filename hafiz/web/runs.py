@@ -1,6 +1,7 @@
 """Starting, resuming, rejoining and stopping a turn."""
 
 from contextlib import suppress
+from itertools import dropwhile
 from typing import Any
 
 from langgraph_sdk.errors import ConflictError, NotFoundError
@@ -11,20 +12,12 @@ from starlette.responses import Response
 
 from hafiz import pauses
 from hafiz.requests import Caller, parsed
-from hafiz.turns import Turn, extras, removals
+from hafiz.turns import Message, extras, removals
 from hafiz.web import streams, views
 from hafiz.web.endpoints import endpoint, path_id
 from hafiz.web.questions import Question
 from hafiz.web.threads import TITLE, active_run
 from store_config.identity import OWNER
-
-# Each event of "messages" has all the text so far, so a page that rejoins has missed nothing.
-# `stream_resumable` would do that too, but the local servers then keep every event for good.
-_RUN: Any = {
-    "stream_mode": ["messages", "custom"],
-    "on_disconnect": "continue",
-    "multitask_strategy": "reject",
-}
 
 
 class Choice(BaseModel):
@@ -50,47 +43,52 @@ class Decided(BaseModel):
 async def ask(request: Request, caller: Caller) -> Response:
     """Send a question. An edit takes its message's place and id, and removes all that followed."""
     thread, question = path_id(request, "thread"), await parsed(request, Question)
-    undone, first = [], False
-    if question.replaces:
+    messages: list[Message] = []
+    with suppress(NotFoundError):  # The page chooses a new thread's id, and the run creates it.
         state: Any = await caller.sdk.threads.get_state(thread)
-        messages = state["values"].get("messages", [])
-        ids = [each["id"] for each in messages]
-        if question.replaces not in ids:
-            raise HTTPException(409, "That message is no longer in this conversation.")
-        undone = messages[ids.index(question.replaces) :]
-        first = len(undone) == len(messages)
+        messages = (state["values"] or {}).get("messages", [])
+    undone = list(dropwhile(lambda message: message["id"] != question.replaces, messages))
+    if question.replaces and not undone:
+        raise HTTPException(409, "That message is no longer in this conversation.")
     message = question.message(undone[0] if undone else None)
-    title = views.title(question.text) or views.title(" ".join(extras(message)["files"]))
-    labels = {OWNER: caller.user, TITLE: title}
-    if first:
-        await caller.sdk.threads.update(thread, metadata=labels)
-    elif not undone:
-        await caller.sdk.threads.create(
-            thread_id=thread, graph_id="assistant", metadata=labels, if_exists="do_nothing"
-        )
-    input: dict[str, Any] = {"messages": [*removals(undone[1:]), message]}
-    parts = caller.sdk.runs.stream(
+    response = await _start(
+        caller,
         thread,
-        "assistant",
-        input=input,
+        input={"messages": [*removals(undone[1:]), message]},
         context=caller.context(**question.context(message)),
-        **_RUN,
+        if_not_exists="create",
     )
-    return await streams.started(parts)
+    if len(undone) == len(messages):  # It is the first question.
+        title = views.title(question.text) or views.title(" ".join(extras(message)["files"]))
+        await caller.sdk.threads.update(thread, metadata={OWNER: caller.user, TITLE: title})
+    return response
 
 
 @endpoint
 async def resume(request: Request, caller: Caller) -> Response:
     thread, decided = path_id(request, "thread"), await parsed(request, Decided)
     waiting = pauses.in_state(thread, await caller.sdk.threads.get_state(thread))
-    arguments = pauses.resume(caller, *decided.among(waiting))
-    return await streams.started(caller.sdk.runs.stream(thread, "assistant", **arguments, **_RUN))
+    return await _start(caller, thread, **pauses.resume(caller, *decided.among(waiting)))
+
+
+async def _start(caller: Caller, thread: str, **run: Any) -> Response:
+    return await streams.started(
+        caller.sdk.runs.stream,
+        thread_id=thread,
+        assistant_id="assistant",
+        # Each event of "messages" has all the text so far, so a page that rejoins misses nothing.
+        # `stream_resumable` would do too, but the local servers then keep every event for good.
+        stream_mode=["messages", "custom"],
+        on_disconnect="continue",
+        multitask_strategy="reject",
+        **run,
+    )
 
 
 @endpoint
 async def rejoin(request: Request, caller: Caller) -> Response:
     thread, run = path_id(request, "thread"), path_id(request, "run")
-    return streams.joined(Turn(), caller.sdk.runs.join_stream(thread, run))
+    return streams.joined(caller.sdk.runs.join_stream(thread, run))
 
 
 @endpoint

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from langgraph_sdk.schema import StreamPart
@@ -17,27 +17,34 @@ _FRAME_SECONDS = 0.06
 _HEARTBEAT_SECONDS = 15  # A proxy closes a connection that stays silent.
 
 
-async def started(parts: AsyncIterator[StreamPart]) -> Response:
-    """Answer once the server has taken the run, so that a refusal is an HTTP status."""
+async def started(stream: Callable[..., AsyncIterator[StreamPart]], **run: Any) -> Response:
+    """Answer as soon as the server has queued the run, and with an HTTP error if it will not."""
+    turn, queued = Turn(), asyncio.get_running_loop().create_future()
+    following = asyncio.create_task(_follow(turn, stream(**run, on_run_created=queued.set_result)))
+    await asyncio.wait([queued, following], return_when=asyncio.FIRST_COMPLETED)
+    if not queued.done():
+        following.result()
+    return _response(turn, following)
+
+
+def joined(parts: AsyncIterator[StreamPart]) -> Response:
     turn = Turn()
-    if first := await anext(parts, None):
-        turn.take(first)
-    return joined(turn, parts)
+    return _response(turn, asyncio.create_task(_follow(turn, parts)))
 
 
-def joined(turn: Turn, parts: AsyncIterator[StreamPart]) -> Response:
-    lines = (json.dumps(frame) + "\n" async for frame in _frames(turn, parts))
+async def _follow(turn: Turn, parts: AsyncIterator[StreamPart]) -> None:
+    async for part in parts:
+        turn.take(part)
+
+
+def _response(turn: Turn, following: asyncio.Task[None]) -> Response:
+    lines = (json.dumps(frame) + "\n" async for frame in _frames(turn, following))
     return StreamingResponse(lines, media_type="application/x-ndjson", headers=UNBUFFERED)
 
 
-async def _frames(turn: Turn, parts: AsyncIterator[StreamPart]) -> AsyncIterator[dict[str, Any]]:
+async def _frames(turn: Turn, following: asyncio.Task[None]) -> AsyncIterator[dict[str, Any]]:
     """The whole draft, some 15 times a second however fast its tokens come."""
-
-    async def follow() -> None:
-        async for part in parts:
-            turn.take(part)
-
-    following, shown, sent_at = asyncio.create_task(follow()), None, 0.0
+    shown, sent_at = None, 0.0
     try:
         while True:
             now, done = (turn.draft, turn.progress), following.done()

@@ -47,7 +47,7 @@ async def read(request: Request, caller: Caller) -> Any:
     # Runs first: one that ends before the state is read is still rejoined, and no reply is missed.
     run = await active_run(caller, thread)
     state: Any = await caller.sdk.threads.get_state(thread)
-    messages: list[Message] = state["values"].get("messages", [])
+    messages: list[Message] = (state["values"] or {}).get("messages", [])
     if run:  # A queued run's question is not in the state yet.
         sent = {each["id"]: each for each in views.sent_with(run)}
         merged = {each["id"]: each for each in messages} | sent

@@ -58,23 +58,24 @@ class PausingMock(OpenAIMock):
 
     def __init__(self, reply):
         super().__init__(reply)
-        self.gate = threading.Semaphore(0)
+        self.gate = None
         self._server.RequestHandlerClass = _PausingHandler
 
-    def go_on(self):
-        self.gate.release()
+    def go_on(self, times=1):
+        self.gate.release(times)
 
 
 class _PausingHandler(openai_mock._Handler):
     def _send(self, body, status=200, kind="application/json", **more):
         if kind != "text/event-stream" or PAUSE not in body:
             return super()._send(body, status, kind, **more)
+        gate = self.server.mock.gate = threading.Semaphore(0)
         self.send_response(status)
         self.send_header("Content-Type", kind)
         self.end_headers()
         for event in body.split("\n\n")[:-1]:
             if PAUSE in event:
-                self.server.mock.gate.acquire(timeout=60)
+                gate.acquire(timeout=60)
             else:
                 self.wfile.write(f"{event}\n\n".encode())
 

@@ -65,15 +65,14 @@ def test_stop_ends_the_run(page, server, key, mock):
 
 
 def test_a_reload_rejoins_the_reply(page, server, key, mock):
-    send(page, f"say: One {PAUSE} two {PAUSE} three")
+    send(page, f"say: One{f' {PAUSE} more' * 200} {PAUSE} end")
     expect(page.locator(".reply")).to_have_text("One")
-    with page.expect_response(re.compile("/runs/")):
-        page.reload()
+    page.reload()
     expect(page.locator(".bubble")).to_contain_text("say: One")
-    mock.go_on()
-    expect(page.locator(".reply")).to_have_text("One two")
-    mock.go_on()
-    expect(page.locator(".reply .markdown")).to_contain_text("three")
+    eventually(lambda: mock.go_on() or "One more" in page.locator(".reply").inner_text())
+    assert statuses(server, key) == ["running"]
+    mock.go_on(201)
+    expect(page.locator(".turn .markdown")).to_contain_text("end")
     eventually(lambda: statuses(server, key) == ["success"])
 
 

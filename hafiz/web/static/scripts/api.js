@@ -14,21 +14,28 @@ export const tokens = {
 /** `body` is a file or JSON. A failure is thrown with its `status`, which is 0 if nothing came. */
 export async function request(path, { method, body, query, signal } = {}, renewed = false) {
   const { token, refresh_token } = tokens.get();
-  const parameters = Object.entries({ user: option("user"), ...query }).filter(([, value]) => value);
+  const parameters = Object.entries({ user: option("user"), ...query }).filter(
+    ([, value]) => value,
+  );
   const isJson = body !== undefined && !(body instanceof Blob);
   const response = await fetch(`chat/api/${path}?${new URLSearchParams(parameters)}`, {
     method: method ?? (body ? "POST" : "GET"),
-    headers: { ...(token && { Authorization: `Bearer ${token}` }), ...(isJson && { "Content-Type": "application/json" }) },
+    headers: {
+      ...(token && { Authorization: `Bearer ${token}` }),
+      ...(isJson && { "Content-Type": "application/json" }),
+    },
     body: isJson ? JSON.stringify(body) : body,
     signal,
   }).catch(unreachable);
   if (response.ok) return response;
   if (response.status === 401 && path !== "sign-in") {
-    if (refresh_token && !renewed && (await renew(refresh_token))) return request(path, { method, body, query, signal }, true);
+    if (refresh_token && !renewed && (await renew(refresh_token)))
+      return request(path, { method, body, query, signal }, true);
     dispatchEvent(new Event("signedout"));
   }
   const { detail } = await response.json().catch(() => ({}));
-  const message = typeof detail === "string" ? detail : t("error.status", { status: String(response.status) });
+  const message =
+    typeof detail === "string" ? detail : t("error.status", { status: String(response.status) });
   throw Object.assign(new Error(message), { status: response.status });
 }
 
@@ -40,7 +47,7 @@ export const graph = (name, input, query) => api(`graphs/${name}`, { body: input
 export async function* lines(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read().catch(unreachable)).done; ) {
+  for (let chunk; !(chunk = await reader.read().catch(unreachable)).done;) {
     const whole = (rest + chunk.value).split("\n");
     rest = whole.pop();
     yield* whole.map((line) => JSON.parse(line));
@@ -48,7 +55,9 @@ export async function* lines(response) {
 }
 
 function unreachable(error) {
-  throw error.name === "AbortError" ? error : Object.assign(new Error(t("error.offline")), { status: 0 });
+  throw error.name === "AbortError"
+    ? error
+    : Object.assign(new Error(t("error.offline")), { status: 0 });
 }
 
 // A provider may accept each refresh token only once, so requests that fail together share one try.

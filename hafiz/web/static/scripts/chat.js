@@ -32,7 +32,8 @@ export function chatPage(session, opened, signal) {
     following(() =>
       fill(
         log,
-        blank && h("div.welcome", {}, logo(), h("h1", {}, t("chat.welcome")), h("p", {}, t("chat.about"))),
+        blank &&
+          h("div.welcome", {}, logo(), h("h1", {}, t("chat.welcome")), h("p", {}, t("chat.about"))),
         summarised && h("p.divider", {}, t("chat.summarised")),
         turns.map((turn, n) => {
           const later = turns.length - 1 - n;
@@ -40,7 +41,8 @@ export function chatPage(session, opened, signal) {
         }),
         run && !turns.at(-1)?.reply && draft,
         pauses.map((item) => pauseCard(item, (body) => start("resume", body, { pauses: [] }))),
-        failure && h("div.problem", { role: "alert" }, icon("info"), h("p", { dir: "auto" }, failure)),
+        failure &&
+          h("div.problem", { role: "alert" }, icon("info"), h("p", { dir: "auto" }, failure)),
       ),
     );
     if (focused) input.focus();
@@ -57,11 +59,22 @@ export function chatPage(session, opened, signal) {
   async function ask(asked) {
     const question = { files: [], ...asked, private: asked.private || isPrivate() };
     const cut = thread.turns.findIndex((turn) => turn.id === question.replaces);
-    const [kept, before] = [cut < 0 ? thread.turns : thread.turns.slice(0, cut), thread.turns.map((turn) => turn.id)];
-    const shown = { files: question.files.map((file) => file.name), text: question.text, private: question.private };
-    const settings = { timezone: Intl.DateTimeFormat().resolvedOptions().timeZone, collection: option("collection") };
+    const [kept, before] = [
+      cut < 0 ? thread.turns : thread.turns.slice(0, cut),
+      thread.turns.map((turn) => turn.id),
+    ];
+    const shown = {
+      files: question.files.map((file) => file.name),
+      text: question.text,
+      private: question.private,
+    };
+    const settings = {
+      timezone: Intl.DateTimeFormat().resolvedOptions().timeZone,
+      collection: option("collection"),
+    };
     await start("ask", { ...question, ...settings }, { turns: [...kept, shown], pauses: [] });
-    const isIt = (turn) => turn.text === question.text && (turn.id === question.replaces || !before.includes(turn.id));
+    const isIt = (turn) =>
+      turn.text === question.text && (turn.id === question.replaces || !before.includes(turn.id));
     if (failure && !thread.turns.some(isIt)) input.restore(question);
   }
 
@@ -117,7 +130,10 @@ export function chatPage(session, opened, signal) {
         await follow(await request(`${path}/runs/${thread.run}`, { signal }));
       } catch (error) {
         if (error.status !== 0) {
-          [thread, failure] = [{ ...thread, run: null }, error.status === 404 ? t("chat.gone") : error.message];
+          [thread, failure] = [
+            { ...thread, run: null },
+            error.status === 404 ? t("chat.gone") : error.message,
+          ];
           return signal.aborted || draw();
         }
         fill(draft, draftView({ progress: { step: "reconnecting" } }));

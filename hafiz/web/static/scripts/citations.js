@@ -10,7 +10,11 @@ export function citationMark(n, citation) {
   const label = [h("span.bracket", {}, "["), number(n), h("span.bracket", {}, "]")];
   if (!citation) return h("span.mark", { dir: "ltr" }, label);
   const name = t("citation.open", { n, source: citation.source });
-  return h("button.mark", { type: "button", dir: "ltr", title: name, "aria-label": name, onclick: () => open(citation) }, label);
+  return h(
+    "button.mark",
+    { type: "button", dir: "ltr", title: name, "aria-label": name, onclick: () => open(citation) },
+    label,
+  );
 }
 
 export function sourceList(citations) {
@@ -23,14 +27,29 @@ export function sourceList(citations) {
       citation.page && h("span.where", {}, t("citation.page", { page: citation.page })),
       citation.heading && h("span.where", {}, isolated(citation.heading.split(" › ").at(-1))),
     );
-  return citations.length && h("div.sources", { role: "group", "aria-label": t("citation.sources") }, citations.map(item));
+  return (
+    citations.length &&
+    h(
+      "div.sources",
+      { role: "group", "aria-label": t("citation.sources") },
+      citations.toSorted((a, b) => a.n - b.n).map(item),
+    )
+  );
 }
 
 function open({ source, heading, page, date: day, body, text }) {
-  const place = [heading && isolated(heading), page && t("citation.page", { page }), day && date(day)];
+  const place = [
+    heading && isolated(heading),
+    page && t("citation.page", { page }),
+    day && date(day),
+  ];
   dialog(
     [icon("file"), isolated(source)],
-    h("p.facts", {}, place.filter(Boolean).map((each) => h("span", {}, each))),
+    h(
+      "p.facts",
+      {},
+      place.filter(Boolean).map((each) => h("span", {}, each)),
+    ),
     h("blockquote.passage", {}, markdown(body ?? [{ tag: "p", children: [text] }])),
   );
 }

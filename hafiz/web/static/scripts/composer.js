@@ -13,16 +13,59 @@ const unsent = new Map();
 export function composer({ key, send, stop }) {
   let files = [];
   let busy = false;
-  const field = textArea({ "aria-label": t("composer.label"), value: unsent.get(key) ?? "", onkeydown: submitOnEnter, oninput: draw, onpaste });
-  const picker = h("input", { type: "file", multiple: true, hidden: true, onchange: () => attach(picker.files) });
+  const field = textArea({
+    "aria-label": t("composer.label"),
+    value: unsent.get(key) ?? "",
+    onkeydown: submitOnEnter,
+    oninput: draw,
+    onpaste,
+  });
+  const picker = h("input", {
+    type: "file",
+    multiple: true,
+    hidden: true,
+    onchange: () => attach(picker.files),
+  });
   const chips = h("div.chips");
-  const lock = h("button.toggle", { type: "button", title: t("private.hint"), onclick: switchPrivate }, icon("lock"), t("private.label"));
-  const sender = h("button.icon-button.send", { "aria-label": t("composer.send"), title: t("composer.send") }, icon("send"));
-  const stopper = h("button.icon-button.send", { type: "button", "aria-label": t("composer.stop"), title: t("composer.stop"), onclick: stop }, icon("stop"));
-  const tools = h("div.tools", {}, iconButton("attach", t("composer.attach"), () => picker.click()), lock, sender, stopper);
-  const box = h("form.box", { onsubmit, ondrop, ondragover: (event) => event.preventDefault() }, chips, field, tools, picker);
+  const lock = h(
+    "button.toggle",
+    { type: "button", title: t("private.hint"), onclick: switchPrivate },
+    icon("lock"),
+    t("private.label"),
+  );
+  const sender = h(
+    "button.icon-button.send",
+    { "aria-label": t("composer.send"), title: t("composer.send") },
+    icon("send"),
+  );
+  const stopper = h(
+    "button.icon-button.send",
+    { type: "button", "aria-label": t("composer.stop"), title: t("composer.stop"), onclick: stop },
+    icon("stop"),
+  );
+  const tools = h(
+    "div.tools",
+    {},
+    iconButton("attach", t("composer.attach"), () => picker.click()),
+    lock,
+    sender,
+    stopper,
+  );
+  const box = h(
+    "form.box",
+    { onsubmit, ondrop, ondragover: (event) => event.preventDefault() },
+    chips,
+    field,
+    tools,
+    picker,
+  );
   const note = h("span");
-  const element = h("div.composer", {}, box, h("p.hint", {}, note, " ", button(t("privacy.title"), showPrivacy, "inline")));
+  const element = h(
+    "div.composer",
+    {},
+    box,
+    h("p.hint", {}, note, " ", button(t("privacy.title"), showPrivacy, "inline")),
+  );
 
   function draw() {
     unsent.set(key, field.value);
@@ -33,10 +76,19 @@ export function composer({ key, send, stop }) {
     if (!busy && document.activeElement === stopper) field.focus();
     [sender.hidden, stopper.hidden] = [busy, !busy];
     sender.disabled = !field.value.trim() && !files.length;
-    fill(chips, files.map((file) => h("span.chip", {}, icon("file"), isolated(file.name), remover(file))));
+    fill(
+      chips,
+      files.map((file) => h("span.chip", {}, icon("file"), isolated(file.name), remover(file))),
+    );
   }
 
-  const remover = (file) => iconButton("close", t("composer.detach", { name: file.name }), () => set(field.value, files.filter((each) => each !== file)));
+  const remover = (file) =>
+    iconButton("close", t("composer.detach", { name: file.name }), () =>
+      set(
+        field.value,
+        files.filter((each) => each !== file),
+      ),
+    );
 
   function set(text, attached) {
     [field.value, files] = [text, attached];
@@ -54,7 +106,8 @@ export function composer({ key, send, stop }) {
 
   async function attach(chosen) {
     for (const file of [...chosen]) {
-      const limit = MAX_MEGABYTES[file.type.startsWith("image/") ? "image" : "file"];
+      const limit =
+        MAX_MEGABYTES[/^image\/(png|jpeg|gif|webp)$/.test(file.type) ? "image" : "file"];
       if (file.size > limit * 1e6) toast(t("composer.tooLarge", { name: file.name, limit }));
       else files.push({ name: file.name, type: file.type, base64: await base64(file) });
     }
@@ -82,7 +135,8 @@ export function composer({ key, send, stop }) {
   return {
     element,
     focus: () => field.focus(),
-    restore: (question) => set([question.text, field.value].filter(Boolean).join("\n"), [...question.files, ...files]),
+    restore: (question) =>
+      set([question.text, field.value].filter(Boolean).join("\n"), [...question.files, ...files]),
     setBusy: (value) => ((busy = value), draw()),
     setKey: (value) => (unsent.delete(key), (key = value)),
   };
@@ -92,8 +146,14 @@ export function composer({ key, send, stop }) {
 export const isPrivate = () => Boolean(sessionStorage.getItem("hafiz.private"));
 
 function showPrivacy() {
-  const points = ["unanswered", "feedback", "usage", "reviews"].map((name) => h("li", {}, t(`privacy.${name}`)));
-  dialog(t("privacy.title"), h("ul.points", {}, points), ["rest", "private", "erase"].map((name) => h("p", {}, t(`privacy.${name}`))));
+  const points = ["unanswered", "feedback", "usage", "reviews"].map((name) =>
+    h("li", {}, t(`privacy.${name}`)),
+  );
+  dialog(
+    t("privacy.title"),
+    h("ul.points", {}, points),
+    ["rest", "private", "erase"].map((name) => h("p", {}, t(`privacy.${name}`))),
+  );
 }
 
 function base64(file) {

@@ -13,12 +13,33 @@ export async function documents() {
   const list = h("section");
   const outcomes = h("ul.outcomes", { role: "status" });
   const audience = h("p.hint");
-  const name = h("input", { id: "collection", list: "collections", value: collection, required: true, dir: "auto", onchange: choose });
-  const picker = h("input", { type: "file", multiple: true, hidden: true, onchange: () => upload([...picker.files]) });
+  const name = h("input", {
+    id: "collection",
+    list: "collections",
+    value: collection,
+    required: true,
+    dir: "auto",
+    onchange: choose,
+  });
+  const picker = h("input", {
+    type: "file",
+    multiple: true,
+    hidden: true,
+    onchange: () => upload([...picker.files]),
+  });
 
   function show({ catalog, readers }) {
-    fill(audience, readers ? t("documents.readers", { readers: readers.join(", ") || "–" }) : t("documents.everyone"));
-    fill(list, heading(t("admin.documents"), catalog.length), catalog.length ? longList(catalog, row) : h("p.empty", {}, t("documents.none")));
+    fill(
+      audience,
+      readers
+        ? t("documents.readers", { readers: readers.join(", ") || "–" })
+        : t("documents.everyone"),
+    );
+    fill(
+      list,
+      heading(t("admin.documents"), catalog.length),
+      catalog.length ? longList(catalog, row) : h("p.empty", {}, t("documents.none")),
+    );
   }
 
   async function choose() {
@@ -35,12 +56,25 @@ export async function documents() {
     picker.value = "";
     fill(outcomes, lines);
     for (const [n, file] of files.entries()) {
-      const tell = (glyph, ...words) => fill(lines[n], icon(glyph), isolated(file.name), words.map((each) => each && h("span.hint", { dir: "auto" }, each)));
+      const tell = (glyph, ...words) =>
+        fill(
+          lines[n],
+          icon(glyph),
+          isolated(file.name),
+          words.map((each) => each && h("span.hint", { dir: "auto" }, each)),
+        );
       try {
-        if (file.size > MAX_MEGABYTES * 1e6) throw new Error(t("composer.tooLarge", { name: file.name, limit: MAX_MEGABYTES }));
-        const query = { collection: into, name: file.name, date: new Date(file.lastModified).toISOString().slice(0, 10) };
+        if (file.size > MAX_MEGABYTES * 1e6)
+          throw new Error(t("composer.tooLarge", { name: file.name, limit: MAX_MEGABYTES }));
+        const query = { collection: into, name: file.name };
         const output = await api("documents", { method: "PUT", body: file, query });
-        tell("check", t(`documents.${["added", "changed"].find((outcome) => output[outcome].length) ?? "unchanged"}`), output.warning);
+        tell(
+          "check",
+          t(
+            `documents.${["added", "changed"].find((outcome) => output[outcome].length) ?? "unchanged"}`,
+          ),
+          output.warning,
+        );
         if (into === collection) show(output);
       } catch (error) {
         tell("close", error.message).className = "failed";
@@ -50,18 +84,53 @@ export async function documents() {
 
   function row({ source, passages, date: day }) {
     async function remove() {
-      const detail = [h("blockquote", {}, paragraphs(source)), h("p", {}, t("documents.removeDetail"))];
-      if (await confirmed(t("documents.removeTitle"), detail, t("documents.remove"))) show(await graph("ingest", { remove: [source] }, { collection }));
+      const detail = [
+        h("blockquote", {}, paragraphs(source)),
+        h("p", {}, t("documents.removeDetail")),
+      ];
+      if (await confirmed(t("documents.removeTitle"), detail, t("documents.remove")))
+        show(await graph("ingest", { remove: [source] }, { collection }));
     }
-    const facts = h("p.facts", {}, h("span", {}, t("documents.passages", { passages })), day && h("span", {}, date(day)));
-    return h("li", {}, icon("file"), h("div.grow", {}, h("p.said", {}, isolated(source)), facts), iconButton("delete", t("documents.remove"), remove));
+    const facts = h(
+      "p.facts",
+      {},
+      h("span", {}, t("documents.passages", { passages })),
+      day && h("span", {}, date(day)),
+    );
+    return h(
+      "li",
+      {},
+      icon("file"),
+      h("div.grow", {}, h("p.said", {}, isolated(source)), facts),
+      iconButton("delete", t("documents.remove"), remove),
+    );
   }
 
   const ondrop = (event) => (event.preventDefault(), upload([...event.dataTransfer.files]));
-  const [known] = await Promise.all([api("collections"), choose().catch((error) => fill(audience, error.message))]);
+  const [known] = await Promise.all([
+    api("collections"),
+    choose().catch((error) => fill(audience, error.message)),
+  ]);
   return [
-    form(".collection", () => {}, h("label", { for: "collection" }, t("documents.collection")), name, h("datalist", { id: "collections" }, known.map((value) => h("option", { value }))), audience),
-    h("div.dropzone", { ondrop, ondragover: (event) => event.preventDefault() }, button(t("documents.upload"), () => picker.click(), "primary", "upload"), h("p.hint", {}, t("documents.drop")), picker),
+    form(
+      ".collection",
+      () => {},
+      h("label", { for: "collection" }, t("documents.collection")),
+      name,
+      h(
+        "datalist",
+        { id: "collections" },
+        known.map((value) => h("option", { value })),
+      ),
+      audience,
+    ),
+    h(
+      "div.dropzone",
+      { ondrop, ondragover: (event) => event.preventDefault() },
+      button(t("documents.upload"), () => picker.click(), "primary", "upload"),
+      h("p.hint", {}, t("documents.drop")),
+      picker,
+    ),
     outcomes,
     list,
   ];

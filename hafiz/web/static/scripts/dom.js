@@ -34,7 +34,9 @@ export function reporting(action) {
 }
 
 export function icon(name) {
-  const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  const [svg, path] = ["svg", "path"].map((tag) =>
+    document.createElementNS("http://www.w3.org/2000/svg", tag),
+  );
   svg.setAttribute("viewBox", "0 0 24 24");
   svg.setAttribute("class", `icon icon-${name}`);
   svg.setAttribute("aria-hidden", "true");
@@ -49,7 +51,11 @@ export const button = (label, onclick, kind = "plain", glyph) =>
   h(`button.button.${kind}`, { type: "button", onclick }, glyph && icon(glyph), label);
 
 export const iconButton = (glyph, label, onclick, attributes = {}) =>
-  h("button.icon-button", { type: "button", title: label, "aria-label": label, onclick, ...attributes }, icon(glyph));
+  h(
+    "button.icon-button",
+    { type: "button", title: label, "aria-label": label, onclick, ...attributes },
+    icon(glyph),
+  );
 
 /** A form that takes no second submission while the first is under way. */
 export function form(selector, submit, ...children) {
@@ -68,7 +74,12 @@ export function form(selector, submit, ...children) {
 }
 
 export function toast(message) {
-  const note = h("div.toast", {}, h("span", { dir: "auto" }, message), iconButton("close", t("close"), () => note.remove()));
+  const note = h(
+    "div.toast",
+    {},
+    h("span", { dir: "auto" }, message),
+    iconButton("close", t("close"), () => note.remove()),
+  );
   fill(document.getElementById("toasts"), note);
   setTimeout(() => note.remove(), 10_000);
 }
@@ -78,7 +89,12 @@ export const announce = (message) => fill(document.getElementById("announcer"), 
 
 /** A modal dialog. It closes on Escape or a click outside it, and gives the focus back. */
 export function dialog(title, ...children) {
-  const header = h("header", {}, h("h2", {}, title), iconButton("close", t("close"), () => element.close()));
+  const header = h(
+    "header",
+    {},
+    h("h2", {}, title),
+    iconButton("close", t("close"), () => element.close()),
+  );
   const element = h(
     "dialog",
     {
@@ -97,7 +113,12 @@ export function dialog(title, ...children) {
 export function confirmed(title, detail, label) {
   return new Promise((resolve) => {
     const cancel = button(t("cancel"), () => element.close());
-    const buttons = h("div.buttons", {}, cancel, button(label, () => element.close("yes"), "danger"));
+    const buttons = h(
+      "div.buttons",
+      {},
+      cancel,
+      button(label, () => element.close("yes"), "danger"),
+    );
     const element = dialog(title, detail, buttons);
     element.addEventListener("close", () => resolve(element.returnValue === "yes"));
     cancel.focus();

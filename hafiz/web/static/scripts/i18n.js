@@ -6,8 +6,13 @@ export const LANGUAGES = {
   fa: { name: "فارسی", dir: "rtl" },
 };
 
-const wanted = [new URLSearchParams(location.search).get("lang"), localStorage.getItem("hafiz.language"), ...navigator.languages];
-let language = wanted.map((tag) => tag?.split("-")[0]).find((code) => Object.hasOwn(LANGUAGES, code)) ?? "en";
+const wanted = [
+  new URLSearchParams(location.search).get("lang"),
+  localStorage.getItem("hafiz.language"),
+  ...navigator.languages,
+];
+let language =
+  wanted.map((tag) => tag?.split("-")[0]).find((code) => Object.hasOwn(LANGUAGES, code)) ?? "en";
 let strings = {};
 
 export const currentLanguage = () => language;
@@ -32,4 +37,7 @@ export const number = (value) => value.toLocaleString(locale());
 
 /** A time as its local day. A bare date, such as 2026-03-21, is the same day everywhere. */
 export const date = (iso) =>
-  new Date(iso).toLocaleDateString(locale(), { dateStyle: "medium", timeZone: iso.length === 10 ? "UTC" : undefined });
+  new Date(iso).toLocaleDateString(locale(), {
+    dateStyle: "medium",
+    timeZone: iso.length === 10 ? "UTC" : undefined,
+  });

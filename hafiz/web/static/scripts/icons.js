@@ -1,6 +1,7 @@
 // Each icon is one stroked path on a 24 by 24 grid.
 
-const THUMB = "M3.5 11h4v9h-4zM7.5 11l3.7-7.5c1.8 0 2.8 1.3 2.5 3L13.2 9.5H18.5a2 2 0 0 1 2 2.4l-1.3 6.5a2 2 0 0 1-2 1.6H7.5";
+const THUMB =
+  "M3.5 11h4v9h-4zM7.5 11l3.7-7.5c1.8 0 2.8 1.3 2.5 3L13.2 9.5H18.5a2 2 0 0 1 2 2.4l-1.3 6.5a2 2 0 0 1-2 1.6H7.5";
 const CIRCLE = "M21 12a9 9 0 1 1-18 0 9 9 0 0 1 18 0";
 
 export const ICONS = {

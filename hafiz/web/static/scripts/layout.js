@@ -5,7 +5,8 @@ import { number, t } from "./i18n.js";
 
 const PAGE = 50;
 
-export const heading = (title, count) => h("h2", {}, title, count > 0 && h("span.count", {}, number(count)));
+export const heading = (title, count) =>
+  h("h2", {}, title, count > 0 && h("span.count", {}, number(count)));
 
 /** A list that draws its rows a page at a time. */
 export function longList(items, row, list = h("ul.rows"), frame = list) {

@@ -18,15 +18,29 @@ async function start() {
   try {
     frame(await signIn(app), signal);
   } catch (error) {
-    fill(app, h("main.gate", {}, h("p", { dir: "auto" }, error.message), button(t("retry"), start, "primary")));
+    fill(
+      app,
+      h(
+        "main.gate",
+        {},
+        h("p", { dir: "auto" }, error.message),
+        button(t("retry"), start, "primary"),
+      ),
+    );
   }
 }
 
 function frame(session, signal) {
-  const main = h("main");
+  const main = h("main", { tabindex: -1 });
   const menu = iconButton("menu", t("menu"), () => drawer(true), { "aria-expanded": false });
   const title = h("span.title", {}, t("name"));
-  const bar = h("header.bar", {}, menu, title, iconButton("add", t("chat.new"), () => (location.hash = "#/")));
+  const bar = h(
+    "header.bar",
+    {},
+    menu,
+    title,
+    iconButton("add", t("chat.new"), () => (location.hash = "#/")),
+  );
   const nav = sidebar(session, signal);
   const content = h("div.content", {}, bar, main);
   const shell = h("div.shell", {}, nav, h("div.scrim", { onclick: () => drawer(false) }), content);
@@ -46,6 +60,7 @@ function frame(session, signal) {
     const [, name, part] = location.hash.split("/");
     const page = { memory: memoryPage, admin: session.admin && adminPage }[name] || chatPage;
     fill(main, page(session, part, AbortSignal.any([signal, viewing.signal])));
+    main.focus(); // The keyboard goes on from the new view, and not through the rest of the sidebar.
   }
 
   nav.addEventListener("click", (event) => event.target.closest("a") && drawer(false));

@@ -17,14 +17,21 @@ export function pauseCard(item, submit) {
     if (choices.every(Boolean)) await submit({ id: item.id, choices });
   }
   const sections = item.actions.map((action, index) =>
-    h("div.stack", {}, item.kind === "answer" ? review(item) : call(action), controls(item, action, (choice) => choose(index, choice))),
+    h(
+      "div.stack",
+      {},
+      item.kind === "answer" ? review(item) : call(action),
+      controls(item, action, (choice) => choose(index, choice)),
+    ),
   );
   return fill(card, ...card.children, sections);
 }
 
 function review({ user, question, draft, sources, notice }) {
   return [
-    user ? [h("p.label", {}, t("pause.askedBy", { user })), paragraphs(question)] : notice && h("p.problem", { dir: "auto" }, notice),
+    user
+      ? [h("p.label", {}, t("pause.askedBy", { user })), paragraphs(question)]
+      : notice && h("p.problem", { dir: "auto" }, notice),
     h("p.label", {}, t("pause.draft")),
     h("blockquote", {}, paragraphs(draft)),
     sourceList(sources ?? []),
@@ -33,7 +40,10 @@ function review({ user, question, draft, sources, notice }) {
 
 function call({ name, args, description, schema }) {
   const spelled = (value) => (typeof value === "string" ? value : JSON.stringify(value));
-  const rows = Object.entries(args).map(([key, value]) => [h("dt", {}, isolated(key)), h("dd", {}, isolated(spelled(value)))]);
+  const rows = Object.entries(args).map(([key, value]) => [
+    h("dt", {}, isolated(key)),
+    h("dd", {}, isolated(spelled(value))),
+  ]);
   // langchain's default description only repeats the name and the arguments.
   const repeats = name && description?.includes(`\n\nTool: ${name}\nArgs: `);
   return [
@@ -50,7 +60,11 @@ function controls(item, action, choose) {
   function showChoices(chosen) {
     const each = action.allowed.map((choice) => {
       const needsText = ["edit", "respond"].includes(choice);
-      const element = button(t(`pause.${choice}`), () => (needsText ? showField(choice) : decide(choice)), choice === "approve" ? "primary" : "plain");
+      const element = button(
+        t(`pause.${choice}`),
+        () => (needsText ? showField(choice) : decide(choice)),
+        choice === "approve" ? "primary" : "plain",
+      );
       if (item.actions.length > 1) element.ariaPressed = choice === chosen;
       return element;
     });
@@ -59,8 +73,19 @@ function controls(item, action, choose) {
 
   function showField(choice) {
     const isJson = choice === "edit" ? !action.editable : Boolean(action.schema);
-    const value = choice !== "edit" ? "" : isJson ? JSON.stringify(action.args, null, 2) : action.args[action.editable];
-    const field = textArea({ value, rows: 2, required: true, "aria-label": t(`pause.${choice}`), class: isJson && "json" });
+    const value =
+      choice !== "edit"
+        ? ""
+        : isJson
+          ? JSON.stringify(action.args, null, 2)
+          : action.args[action.editable];
+    const field = textArea({
+      value,
+      rows: 2,
+      required: true,
+      "aria-label": t(`pause.${choice}`),
+      class: isJson && "json",
+    });
     const submit = () => {
       try {
         if (isJson) JSON.parse(field.value);
@@ -69,7 +94,12 @@ function controls(item, action, choose) {
       }
       return decide(choice, field.value);
     };
-    const buttons = h("div.buttons", {}, button(t("cancel"), () => showChoices()), h("button.button.primary", {}, t("composer.send")));
+    const buttons = h(
+      "div.buttons",
+      {},
+      button(t("cancel"), () => showChoices()),
+      h("button.button.primary", {}, t("composer.send")),
+    );
     fill(place, form(".stack", submit, field, buttons));
     field.focus();
   }

@@ -9,7 +9,8 @@ export function applyTheme() {
 
 /** Choosing the system's own theme goes back to following it. */
 function switchTheme() {
-  if (localStorage.getItem("hafiz.theme") === other(system())) localStorage.removeItem("hafiz.theme");
+  if (localStorage.getItem("hafiz.theme") === other(system()))
+    localStorage.removeItem("hafiz.theme");
   else localStorage.setItem("hafiz.theme", other(system()));
   applyTheme();
 }

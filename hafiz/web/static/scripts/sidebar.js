@@ -48,7 +48,11 @@ export function sidebar(session, signal) {
     }
   }
 
-  addEventListener("threadschanged", reporting(() => load()), { signal });
+  addEventListener(
+    "threadschanged",
+    reporting(() => load()),
+    { signal },
+  );
   addEventListener("hashchange", markCurrent, { signal });
   reporting(load)();
   return nav;
@@ -56,7 +60,9 @@ export function sidebar(session, signal) {
 
 function row(thread) {
   const title = thread.title || t("threads.untitled");
-  const waits = thread.status === "interrupted" && h("span.waits", { title: t("pause.waiting") }, icon("pause"));
+  const waits =
+    thread.status === "interrupted" &&
+    h("span.waits", { title: t("pause.waiting") }, icon("pause"));
   async function remove() {
     const detail = [h("blockquote", {}, paragraphs(title)), h("p", {}, t("threads.deleteDetail"))];
     if (!(await confirmed(t("threads.deleteTitle"), detail, t("delete")))) return;

@@ -21,7 +21,11 @@ export async function signIn(app) {
         tokens.clear();
       }
     }
-    await new Promise((resolve) => fill(app, gate(methods, problem, resolve)).querySelector(".primary, input").focus());
+    await new Promise((resolve) =>
+      fill(app, gate(methods, problem, resolve))
+        .querySelector(".primary, input")
+        .focus(),
+    );
   }
 }
 
@@ -31,7 +35,13 @@ export function signOut() {
 }
 
 function gate(methods, problem, done) {
-  const field = h("input", { type: "password", id: "token", dir: "ltr", required: true, autocomplete: "off" });
+  const field = h("input", {
+    type: "password",
+    id: "token",
+    dir: "ltr",
+    required: true,
+    autocomplete: "off",
+  });
   const submit = () => {
     // A paste may bring line breaks, quotes, direction marks or the word Bearer along.
     tokens.set({ token: field.value.replace(/^\W*bearer\s/i, "").replace(/[^\w.~+/=-]/g, "") });
@@ -50,7 +60,13 @@ function gate(methods, problem, done) {
     {},
     logo(),
     h("h1", {}, t("signIn.title")),
-    problem && h("div.problem", { role: "alert" }, h("p", {}, t("signIn.failed")), h("p.hint", { dir: "auto" }, problem)),
+    problem &&
+      h(
+        "div.problem",
+        { role: "alert" },
+        h("p", {}, t("signIn.failed")),
+        h("p.hint", { dir: "auto" }, problem),
+      ),
     methods.oidc && button(t("signIn.oidc"), beginOidc, "primary"),
     methods.oidc ? h("details", {}, h("summary", {}, t("signIn.withToken")), paste) : paste,
   );
@@ -72,5 +88,7 @@ async function finishOidc() {
   history.replaceState(null, "", back ?? redirect_uri);
   if (answer.get("state") !== state) throw new Error(t("signIn.stale"));
   if (answer.has("error")) throw new Error(answer.get("error_description") ?? answer.get("error"));
-  tokens.set(await api("sign-in", { body: { ...secrets, redirect_uri, code: answer.get("code") } }));
+  tokens.set(
+    await api("sign-in", { body: { ...secrets, redirect_uri, code: answer.get("code") } }),
+  );
 }
