@@ -7,6 +7,7 @@ from langgraph.store.postgres import AsyncPostgresStore
 from langgraph.store.postgres.base import Migration
 
 from deploy.workarounds import wrap
+from deploy.workarounds.pruning import keep_latest
 
 
 class ExactStore(AsyncPostgresStore):
@@ -27,8 +28,4 @@ def apply() -> None:
     # Aegra moves every store request under ("users", identity), unescaped. That fails for
     # a.b@x.org, and hides the documents from an admin. Our own rules decide instead.
     wrap(store, "apply_namespace_scoping", lambda stock, namespace, user: namespace)
-    wrap(thread_ttl, "_prune_checkpoint_history", _keep_history)
-
-
-async def _keep_history(stock: object, thread_id: str) -> None:
-    """Aegra's `keep_latest` also deletes the checkpoints that a DeltaChannel is rebuilt from."""
+    wrap(thread_ttl, "_prune_checkpoint_history", keep_latest)

@@ -114,7 +114,7 @@ async def memories(user, **request):
 
 
 async def expire_history(user):
-    """Talk in a thread, let its `keep_latest` TTL run out, and return what is left of the talk."""
+    """Talk in a thread, let its `keep_latest` TTL run out, and return the thread."""
     ttl = {"ttl": 0.001, "strategy": "keep_latest"}
     thread = (await user.sdk.http.post("/threads", json={"ttl": ttl}))["thread_id"]
     for text in ("one", "two"):
@@ -124,7 +124,7 @@ async def expire_history(user):
         return (await user.sdk.http.post("/threads/prune", json={}))["pruned"]
 
     await eventually(pruned)
-    return await said(user, thread)
+    return thread
 
 
 async def nearest_of_a_small_user(database_url, kind):

@@ -73,8 +73,13 @@ async def test_a_delayed_run_waits_and_holds_nothing_up(join):
     assert await said(here, thread) == ["soon"]
 
 
-async def test_an_expired_history_keeps_the_conversation(join):
-    assert await cluster.expire_history((await join())[0]) == ["one", "two"]
+async def test_an_expired_history_goes_and_the_conversation_stays(join):
+    here, there = await join()
+    thread = await cluster.expire_history(here)
+    assert await said(there, thread) == ["one", "two"]
+    assert len(await there.sdk.threads.get_history(thread)) == 1
+    await there.run("assistant", message("three"), thread=thread, learn=False)
+    assert await said(here, thread) == ["one", "two", "three"]
 
 
 async def test_a_stream_names_the_cause_of_a_refusal(join):

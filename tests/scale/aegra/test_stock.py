@@ -135,7 +135,7 @@ async def test_storage_a_user_with_a_dot_cannot_use_their_namespace(user):
 
 
 async def test_storage_keep_latest_empties_a_conversation(user):
-    assert await cluster.expire_history(user) == []
+    assert await said(user, await cluster.expire_history(user)) == []
 
 
 async def test_loopback_a_graph_cannot_queue_its_reflection(stock):
