@@ -1,7 +1,7 @@
 """The connection to a server, with failures told in one line."""
 
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -60,10 +60,34 @@ class Connection:
             raise run_failure(error)
         return result
 
+    async def graphs(self) -> set[str]:
+        """The graphs that the server has. A project may have deleted some."""
+        defaults = await self.sdk.assistants.search(metadata={"created_by": "system"}, limit=100)
+        return {assistant["graph_id"] for assistant in defaults}
+
+
+class RunFailure(Failure):
+    """A run ended in an error."""
+
+    def __init__(self, message: object, kind: str = "") -> None:
+        super().__init__(message)
+        self.refused = kind in ("Refused", "ValidationError")
+        """Whether the request was at fault, so that sending it again would not help."""
+
 
 def run_failure(error: Any) -> Failure:
     """The failure that a run's error payload describes."""
-    return Failure(error.get("message") or error.get("error") if isinstance(error, dict) else error)
+    if not isinstance(error, dict):
+        return RunFailure(error)
+    return RunFailure(error.get("message") or error.get("error"), str(error.get("error")))
+
+
+def reason_of(error: httpx.HTTPStatusError) -> str:
+    """Why the server refused, in its own words. Aegra calls them `message`."""
+    with suppress(ValueError, AttributeError, httpx.ResponseNotRead):
+        body = error.response.json()
+        return str(body.get("detail") or body.get("message") or error)
+    return str(error)
 
 
 @asynccontextmanager
@@ -82,7 +106,9 @@ async def connect(
     except httpx.HTTPStatusError as error:
         status = error.response.status_code
         hint = " Give a valid --token or HAFIZ_TOKEN." if status == 401 else ""
-        raise Failure(f"The server refused ({status}): {str(error).rstrip('.')}.{hint}") from error
+        raise Failure(
+            f"The server refused ({status}): {reason_of(error).rstrip('.')}.{hint}"
+        ) from error
     except (httpx.ConnectError, httpx.ConnectTimeout) as error:
         raise Failure(f"No server answers at {url}. Start one with: hafiz serve") from error
     except (httpx.TransportError, httpx.InvalidURL) as error:
