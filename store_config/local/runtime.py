@@ -11,6 +11,7 @@ from langgraph_api._checkpointer._adapter import _CustomCheckpointerAdapter
 from langgraph_runtime_inmem import database, ops, queue
 from langgraph_runtime_inmem.inmem_stream import Message, get_stream_manager
 
+from store_config import fairness
 from store_config.local import rows, tables
 
 _POLL_SECONDS = 0.05
@@ -40,7 +41,8 @@ async def _next_runs(wait: bool, limit: int = 1) -> AsyncIterator[tuple[rows.Row
     for thread in _last_run.keys() - _at_work().keys():
         tables.touch(_last_run.pop(thread)["thread_id"])
     for run in sorted(due, key=lambda run: run["created_at"]):
-        if limit and str(run["thread_id"]) not in _last_run:
+        is_free = limit and str(run["thread_id"]) not in _last_run
+        if is_free and fairness.may_start(run, _last_run.values(), due):
             limit -= 1
             _last_run[str(run["thread_id"])] = run
             run["status"] = "running"
