@@ -1,48 +1,59 @@
-"""How a collection of documents lies in the store.
-
-One namespace holds a record for each passage, keyed by its content, and a manifest for each
-document, which lists its passages. A passage counts only while a manifest lists it, so one write
-switches readers from a document's old version to its new one.
-"""
+"""Reading a collection of documents. `contents` says how one lies in the store."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
+from weakref import WeakKeyDictionary
+
+from langgraph.store.base import BaseStore
 
 from agent.access import AnyRuntime, refuse, store_of
 from agent.migrations import Format
+from agent.rag.contents import NAMES, Contents, listed, manifest_key, outdated
 from agent.rag.state import Passage
-from agent.records import Namespace, Record, key_of
-from agent.search.index import Index, open_index
+from agent.records import Namespace, Record, key_of, read_all
+from agent.search.index import open_index
 from store_config.namespaces import label, unlabel
 
 DOCUMENT = Format("document", migrations=[])
 
-_ROOT = "documents"
-
 Records = Mapping[str, Record]
 
+# To search or list namespaces, stores look at every passage, and a turn asks at each model call.
+_known_keys: dict[str, str] = {}
+_older_names: WeakKeyDictionary[BaseStore, set[str]] = WeakKeyDictionary()
 
-async def open_collection(runtime: AnyRuntime, name: str) -> Index:
+
+async def contents_of(runtime: AnyRuntime, name: str) -> Contents:
     """The collection as it is now, whichever process changed it last."""
-    return await open_index(store_of(runtime), _namespace(name), DOCUMENT).refresh()
+    index = open_index(store_of(runtime), _namespace(name), DOCUMENT, kind=Contents)
+    return cast(Contents, await index.refresh())
 
 
 async def has_documents(runtime: AnyRuntime, name: str) -> bool:
-    return bool(await store_of(runtime).asearch(_namespace(name), limit=1))
+    store, namespace = store_of(runtime), _namespace(name)
+    if name in _known_keys and await store.aget(namespace, _known_keys[name]):
+        return True
+    if found := await store.asearch(namespace, limit=1):
+        _known_keys[name] = found[0].key
+    return bool(found)
 
 
 async def all_collections(runtime: AnyRuntime) -> list[str]:
-    found = await store_of(runtime).alist_namespaces(prefix=(_ROOT,), max_depth=2, limit=10_000)
-    names = sorted(unlabel(namespace[1]) for namespace in found)
-    return [name for name in names if await has_documents(runtime, name)]
+    store = store_of(runtime)
+    if store not in _older_names:  # Release 0.1.0 kept no list.
+        found = await store.alist_namespaces(prefix=NAMES[:1], max_depth=2, limit=10_000)
+        _older_names[store] = {namespace[1] for namespace in found if namespace != NAMES}
+    labels = _older_names[store] | {item.key for item in await read_all(store, NAMES)}
+    return [name for name in sorted(map(unlabel, labels)) if await has_documents(runtime, name)]
 
 
 def _namespace(name: str) -> Namespace:
-    return (_ROOT, label(name), "all")
+    return (NAMES[0], label(name), "all")
 
 
-def require_same_embedder(collection: Index) -> None:
-    if collection.outdated:
+def require_same_embedder(collection: Contents, passages: Records | None = None) -> None:
+    """`passages` were just read: another process may have embedded them again."""
+    if collection.outdated or outdated(passages or {}):
         refuse(
             "embedder_changed",
             "These documents were indexed with another embedder than HAFIZ_EMBEDDINGS names. "
@@ -50,23 +61,13 @@ def require_same_embedder(collection: Index) -> None:
         )
 
 
-def manifest_key(source: str) -> str:
-    return f"manifest-{key_of(source)}"
-
-
 def manifests(records: Records) -> dict[str, Record]:
     """Each document's manifest, by source. Its `passages` maps their keys to their pages."""
     return {record["source"]: record for record in records.values() if "passages" in record}
 
 
-def is_live(records: Records, key: str) -> bool:
-    """Whether the key is that of a passage in the current version of its document."""
-    manifest = records.get(manifest_key(records[key]["source"])) if key in records else None
-    return manifest is not None and key in manifest["passages"]
-
-
-def passage_at(records: Records, key: str) -> Passage:
-    source, heading, text = (records[key][field] for field in ("source", "heading", "text"))
+def passage_at(records: Records, key: str, stored: Record) -> Passage:
+    source, heading, text = (stored[field] for field in ("source", "heading", "text"))
     manifest = records[manifest_key(source)]
     passage: Passage = {"source": source, "text": text.removeprefix(f"{heading}\n"), "score": 0}
     if heading:
@@ -84,26 +85,31 @@ async def catalog(runtime: AnyRuntime, name: str) -> list[dict[str, Any]]:
         {"source": source, "passages": len(manifest["passages"])}
         | ({"date": manifest["date"]} if manifest.get("date") else {})
         for source, manifest in sorted(
-            manifests((await open_collection(runtime, name)).records).items()
+            manifests((await contents_of(runtime, name)).records).items()
         )
     ]
 
 
 async def read_passages(runtime: AnyRuntime, name: str, source: str, span: slice) -> list[Passage]:
     """Some of a document's passages, in reading order."""
-    records = (await open_collection(runtime, name)).records
-    manifest = records[manifest_key(source)]
-    pages = manifest["passages"]
-    keys = manifest.get("order") or sorted(pages, key=lambda key: pages[key] or 0)  # as in 0.1.0
-    return [{**passage_at(records, k), "collection": name} for k in keys[span] if k in records]
+    collection = await contents_of(runtime, name)
+    records = collection.records
+    pages, order = listed(records, source), records[manifest_key(source)].get("order")
+    keys = order or sorted(pages, key=lambda key: pages[key] or 0)  # as in 0.1.0
+    stored = await collection.read(keys[span])
+    return [{**passage_at(records, k, each), "collection": name} for k, each in stored.items()]
 
 
 async def is_current(runtime: AnyRuntime, name: str, passage: Passage) -> bool:
     """Whether the passage is in its document as that is now."""
-    records = (await open_collection(runtime, name)).records
-    return still_holds(records, passage["source"], passage["text"])
+    collection, source, text = await contents_of(runtime, name), passage["source"], passage["text"]
+    keys = listed(collection.records, source)
+    if key_of(source, passage.get("heading", ""), text) in keys:
+        return True
+    return still_holds(collection.records | await collection.read(keys), source, text)
 
 
 def still_holds(records: Records, source: str, text: str) -> bool:
-    keys = records.get(manifest_key(source), {}).get("passages", ())
+    """Whether a passage of the document ends in this text, under whatever heading."""
+    keys = listed(records, source)
     return any(records[key]["text"].endswith(text) for key in keys if key in records)

@@ -7,9 +7,9 @@ manifest lists are swept away.
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from agent.rag.collection import Records, is_live, manifest_key
+from agent.rag.collection import Records
+from agent.rag.contents import Contents, listed, manifest_key, outdated
 from agent.records import Record, key_of
-from agent.search.index import Index
 from readers.splitting import split
 
 _PROGRESS_STEP = 64
@@ -30,7 +30,7 @@ class Prepared(NamedTuple):
         return {"source": self.source, "date": self.date} | keys
 
     def is_current(self, records: Records) -> bool:
-        return records.get(manifest_key(self.source), {}).get("passages") == self.pages
+        return listed(records, self.source) == self.pages
 
 
 def prepare(source: str, text: str, date: str | None = None) -> Prepared:
@@ -45,12 +45,12 @@ def prepare(source: str, text: str, date: str | None = None) -> Prepared:
 
 
 async def add(
-    collection: Index, documents: Collection[Prepared], report: Callable[[dict[str, int]], None]
+    collection: Contents, documents: Collection[Prepared], report: Callable[[dict[str, int]], None]
 ) -> None:
     """Make these the current versions, embedding only the passages that are not stored yet."""
     await _fill(collection, documents, report)
     new = {manifest_key(document.source): document.manifest for document in documents}
-    old = collection.records
+    old = (await collection.refresh()).records
     await collection.write(
         {k: m for k, m in new.items() if not m.items() <= old.get(k, {}).items()}
     )
@@ -59,35 +59,41 @@ async def add(
     await _fill(collection, [each for each in documents if each.is_current(records)], report)
 
 
-async def remove(collection: Index, sources: Collection[str]) -> None:
+async def remove(collection: Contents, sources: Collection[str]) -> None:
     await collection.write(dict.fromkeys(map(manifest_key, sources)))
 
 
-async def sweep(collection: Index, sources: Collection[str]) -> None:
+async def unswept(collection: Contents) -> set[str]:
+    """The sources that an interrupted run may have left passages of."""
+    return {note.value["source"] for note in await collection.notes()}
+
+
+async def sweep(collection: Contents, sources: Collection[str]) -> None:
     """Delete these documents' unlisted passages, also those left by an interrupted run."""
-    records = collection.records
-    dead = {
-        key: record
-        for key, record in records.items()
-        if record["source"] in sources and "text" in record and not is_live(records, key)
-    }
-    if not dead:
-        return
+    notes = [note for note in await collection.notes() if note.value["source"] in sources]
+
+    async def unlisted() -> set[str]:
+        records = (await collection.refresh()).records
+        return {
+            key
+            for note in notes
+            for key in note.value["keys"] - listed(records, note.value["source"]).keys()
+        }
+
+    dead = await collection.read(await unlisted())
     await collection.write(dict.fromkeys(dead))
     # A concurrent run may have listed some of them meanwhile.
-    records = {**dead, **(await collection.refresh()).records}
-    await collection.write({key: dead[key] for key in dead if is_live(records, key)})
+    await collection.write({key: dead[key] for key in dead.keys() - await unlisted()})
+    await collection.drop(notes)
 
 
 async def _fill(
-    collection: Index, documents: Collection[Prepared], report: Callable[[dict[str, int]], None]
+    collection: Contents, documents: Collection[Prepared], report: Callable[[dict[str, int]], None]
 ) -> None:
-    missing = [
-        (key, passage)
-        for document in documents
-        for key, passage in document.passages.items()
-        if key not in collection.records
-    ]
+    passages = {key: each for document in documents for key, each in document.passages.items()}
+    stored = await collection.read(passages)
+    usable = stored.keys() - outdated(stored)
+    missing = [(key, passage) for key, passage in passages.items() if key not in usable]
     for start in range(0, len(missing), _PROGRESS_STEP):
         batch = dict(missing[start : start + _PROGRESS_STEP])
         await collection.write(batch)

@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 from agent.access import is_admin, refuse, user_of
 from agent.context import Context, context_of
 from agent.rag import indexing
-from agent.rag.collection import catalog, manifests, open_collection, require_same_embedder
+from agent.rag.collection import catalog, contents_of, manifests, require_same_embedder
 from agent.rag.permissions import readers_of, require_reader, require_unmistakable
 from agent.rag.state import validated
 from store_config.text import printable
@@ -70,7 +70,7 @@ async def ingest(state: IngestInput, runtime: Runtime[Context]) -> IngestOutput:
         require_unmistakable(name)
     ready, skipped = await asyncio.to_thread(_prepare, documents)
 
-    collection = await open_collection(runtime, name)
+    collection = await contents_of(runtime, name)
     reembedded = await collection.reembed() if request.get("reembed") else 0
     if ready:
         require_same_embedder(collection)
@@ -78,12 +78,13 @@ async def ingest(state: IngestInput, runtime: Runtime[Context]) -> IngestOutput:
     known = manifests(records)
     unwanted = set(request.get("remove", []))
     if keep is not None:
-        unwanted |= {record["source"] for record in records.values()} - set(keep)
+        unwanted |= (known.keys() | await indexing.unswept(collection)) - set(keep)
     unwanted -= {document["source"] for document in documents}
 
     await indexing.add(collection, ready, runtime.stream_writer)
     await indexing.remove(collection, unwanted & known.keys())
     await indexing.sweep(collection, unwanted | {document.source for document in ready})
+    await collection.save()
     return {
         "added": [each.source for each in ready if each.source not in known],
         "changed": [d.source for d in ready if d.source in known and not d.is_current(records)],

@@ -1,32 +1,32 @@
 """This process's copy of one namespace, with a keyword index, kept right across processes.
 
-The store has neither keyword search nor a change feed. So each writer leaves a fresh random stamp
-under a key of its own, in the same batch as its changes, and a reader loads the namespace again
-only when the stamps differ from those it knows. No two writers share a key, so none is lost.
+The store has no keyword search, so each process builds its own. It reads the namespace once, and
+from then on only the records that changed.
 """
 
 import asyncio
-import uuid
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self, TypeVar
 from weakref import WeakKeyDictionary, proxy
 
 import structlog
 from cachetools import LRUCache
-from langgraph.store.base import BaseStore
+from langgraph.store.base import BaseStore, PutOp
 
 from agent.migrations import Format
-from agent.records import RECORD, Namespace, Record, batches, put, read_all, stamped
+from agent.records import FIRST_PAGE, Namespace, Record, batches, put, read_all, read_keys, stamped
+from agent.search.changes import Changes
 from agent.search.keywords import KeywordIndex
 from store_config.embeddings import embedder_name
 
-_MAX_STAMPS = 16
+T = TypeVar("T")
 
 log = structlog.get_logger(__name__)
 
 
 class Index:
-    """Get one from `index`. Call `refresh` before reading, and make every change with `write`."""
+    """Get one from `open_index`. Call `refresh` before reading, and change it by `write`."""
 
     def __init__(
         self,
@@ -42,23 +42,13 @@ class Index:
         self.outdated: set[str] = set()
         """The keys whose vectors another embedder made, and so cannot be searched."""
         self._store, self._format, self._searchable = store, data_format, searchable
-        self._stamps_at = (*namespace[:-1], f"{namespace[-1]}~stamps")
-        self._stamps: dict[str, str] | None = None
-        self._writer = uuid.uuid4().hex
+        self._changes = Changes(store, namespace)
         self._lock = asyncio.Lock()
 
-    async def refresh(self, *, force: bool = False) -> "Index":
+    async def refresh(self, *, force: bool = False) -> Self:
         """Catch up with other writers. `force` also sees edits that left no stamp, as Studio's."""
         async with self._lock:
-            stamps = None
-            if not force:
-                items = await read_all(self._store, self._stamps_at)
-                stamps = {item.key: item.value["stamp"] for item in items}
-            if force or stamps != self._stamps:
-                items = await read_all(self._store, self.namespace)
-                changes: dict[str, Record | None] = dict.fromkeys(self.records)
-                await self._apply(changes | {item.key: item.value for item in items})
-                self._stamps = stamps
+            await self._catch_up(force)
         return self
 
     async def write(self, changes: Mapping[str, Record | None]) -> None:
@@ -68,16 +58,7 @@ class Index:
             for key, record in changes.items()
         ):
             async with self._lock:
-                known, stamp = {} if self._stamps is None else self._stamps, uuid.uuid4().hex
-                # Dropping past writers' stamps is safe: to a reader it is one more change.
-                past = known.keys() - {self._writer} if len(known) > _MAX_STAMPS else set()
-                mine = stamped({"stamp": stamp}, RECORD)
-                await self._store.abatch(
-                    [*batch, put(self._stamps_at, self._writer, mine)]
-                    + [put(self._stamps_at, writer, None) for writer in past]
-                )
-                await self._apply({op.key: dict(op.value) if op.value else None for op in batch})
-                known[self._writer] = stamp
+                await self._write(batch)
 
     async def reembed(self) -> int:
         """Write outdated records again with the present embedder. Safe to interrupt and repeat."""
@@ -89,21 +70,39 @@ class Index:
             )
         return len(keys)
 
+    async def _catch_up(self, force: bool) -> None:
+        if force:
+            self._changes.forget()
+        stamps = None if force else await self._changes.read()
+        if stamps is None or (keys := self._changes.missed(stamps)) is None:
+            found = await self._read_all()
+            await self._apply(dict.fromkeys(self.records) | found)
+            if stamps is not None and len(found) >= FIRST_PAGE:
+                # A deletion between two pages moves a record onto the page that was already read.
+                stamps = stamps if stamps == await self._changes.read() else None
+        elif keys:
+            await self._apply(await read_keys(self._store, self.namespace, keys))
+        self._changes.known = stamps
+
+    async def _read_all(self) -> dict[str, Record]:
+        return {item.key: item.value for item in await read_all(self._store, self.namespace)}
+
+    async def _write(self, batch: list[PutOp], along: Sequence[PutOp] = ()) -> None:
+        """Write records that this index holds, along with others."""
+        known = await self._changes.write([*along, *batch], [op.key for op in batch])
+        await self._apply({op.key: dict(op.value) if op.value else None for op in batch})
+        self._changes.known = known
+
     async def _apply(self, changes: Mapping[str, Record | None]) -> None:
+        upgraded = {key: value and self._format.upgrade(value) for key, value in changes.items()}
         if len(changes) < 8:
-            self._index(changes)
-            return
-        # A cancelled run cannot stop the thread, so it must not release the lock before it ends.
-        indexing = asyncio.ensure_future(asyncio.to_thread(self._index, changes))
-        try:
-            await asyncio.shield(indexing)
-        finally:
-            await indexing
+            self._index(upgraded)
+        else:
+            await uncancelled(self._index, upgraded)
 
     def _index(self, changes: Mapping[str, Record | None]) -> None:
-        upgraded = {key: value and self._format.upgrade(value) for key, value in changes.items()}
         records, embedder = dict(self.records), embedder_name()
-        for key, record in upgraded.items():
+        for key, record in changes.items():
             self.outdated.discard(key)
             if record != records.get(key):
                 records.pop(key, None)
@@ -116,12 +115,16 @@ class Index:
                     log.warning("malformed_record_skipped", format=self._format.name)
             if records.get(key, {}).get("embedder", embedder) != embedder:
                 self.outdated.add(key)
-        if self.keywords.removed > len(records):
-            keywords = KeywordIndex()
-            for key, record in records.items():
-                keywords.add(key, self._searchable(record))
-            self.keywords = keywords
         self.records = records
+
+
+async def uncancelled(function: Callable[..., T], *args: Any) -> T:
+    """Call it in a thread. A cancelled run cannot stop that, so it keeps its lock until the end."""
+    work = asyncio.ensure_future(asyncio.to_thread(function, *args))
+    try:
+        return await asyncio.shield(work)
+    finally:
+        await work
 
 
 # Kept apart by first label, so that a crowd of users never evicts a collection of documents.
@@ -134,6 +137,7 @@ def open_index(
     namespace: Namespace,
     data_format: Format,
     searchable: Callable[[Record], str] = lambda record: record.get("text", ""),
+    kind: type[Index] = Index,
 ) -> Index:
     """The index of a namespace.
 
@@ -141,5 +145,5 @@ def open_index(
     """
     recent = _indexes.setdefault(store, defaultdict(lambda: LRUCache(maxsize=1024)))[namespace[0]]
     if namespace not in recent:
-        recent[namespace] = Index(proxy(store), namespace, data_format, searchable)
+        recent[namespace] = kind(proxy(store), namespace, data_format, searchable)
     return recent[namespace]

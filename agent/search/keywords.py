@@ -6,14 +6,16 @@ Every turn adds a memory, and BM25 libraries rebuild their whole index to add on
 import math
 import threading
 from array import array
-from collections import defaultdict
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
+import ormsgpack
 
 from store_config.text import words
 
 _K1, _B = 1.2, 0.75
+_ROW = np.dtype("<u4")
 
 
 def grams(text: str) -> list[str]:
@@ -30,10 +32,10 @@ class KeywordIndex:
     """Texts by key. Adding or removing one costs only that text. Safe to share between threads."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         # Occurrences are listed by word, which takes a fifth of the time and room of grams.
-        self._rows_of_word: dict[str, array[int]] = {}
-        self._words_of_gram: defaultdict[str, list[array[int]]] = defaultdict(list)
+        self._rows_of_word: dict[str, bytearray] = {}
+        self._words_of_gram: dict[str, str] = {}  # each word followed by a space
         self._lengths = array("I")  # by row; 0 once removed
         self._keys: list[str] = []
         self._rows: dict[str, int] = {}
@@ -41,29 +43,31 @@ class KeywordIndex:
     def __len__(self) -> int:
         return len(self._rows)
 
+    def __contains__(self, key: str) -> bool:
+        return key in self._rows
+
     @property
     def removed(self) -> int:
         """How many removed texts still take up room."""
         return len(self._keys) - len(self._rows)
 
     def add(self, key: str, text: str) -> None:
-        self.remove(key)
         found = words(text)
         with self._lock:
+            self.remove(key)
             row = self._rows[key] = len(self._keys)
             self._keys.append(key)
             self._lengths.append(sum(max(1, len(word) - 1) for word in found))  # in grams
+            packed = row.to_bytes(_ROW.itemsize, "little")
             for word in found:
-                if (rows := self._rows_of_word.get(word)) is None:
-                    rows = self._rows_of_word[word] = array("I")
-                    for gram in _word_grams(word):
-                        self._words_of_gram[gram].append(rows)
-                rows.append(row)
+                self._rows_of(word).extend(packed)
 
     def remove(self, key: str) -> None:
         with self._lock:
             if (row := self._rows.pop(key, None)) is not None:
                 self._lengths[row] = 0
+                if self.removed > len(self):
+                    self._compact()
 
     def search(self, query: str, limit: int) -> dict[str, float]:
         """The best keys, best first. A score of 1 is an average text that holds the whole query."""
@@ -87,8 +91,47 @@ class KeywordIndex:
             lengths = np.array(self._lengths)
             return {g: self._idf(len(self._occurrences(g, lengths)[0])) for g in set(grams(text))}
 
+    def dump(self) -> bytes:
+        """What `load` takes, which is a hundred times as fast as adding the texts again."""
+        with self._lock:
+            if self.removed:
+                self._compact()
+            tables = [self._rows_of_word, self._words_of_gram]
+            return ormsgpack.packb([*tables, self._lengths.tolist(), self._keys])
+
+    @classmethod
+    def load(cls, data: bytes) -> Self:
+        index = cls()
+        rows_of_word, index._words_of_gram, lengths, index._keys = ormsgpack.unpackb(data)
+        index._rows_of_word = {word: bytearray(rows) for word, rows in rows_of_word.items()}
+        index._lengths = array("I", lengths)
+        index._rows = {key: row for row, key in enumerate(index._keys)}
+        return index
+
+    def _rows_of(self, word: str) -> bytearray:
+        if word not in self._rows_of_word:
+            self._rows_of_word[word] = bytearray()
+            for gram in _word_grams(word):
+                self._words_of_gram[gram] = f"{self._words_of_gram.get(gram, '')}{word} "
+        return self._rows_of_word[word]
+
+    def _compact(self) -> None:
+        """Forget the removed texts' rows, and the words that only they had."""
+        kept = list(self._rows.values())
+        renumbered = np.full(len(self._keys), -1)
+        renumbered[kept] = range(len(kept))
+        before, self._rows_of_word, self._words_of_gram = self._rows_of_word, {}, {}
+        for word, packed in before.items():
+            rows = renumbered[np.frombuffer(packed, _ROW)]
+            if remaining := rows[rows >= 0].astype(_ROW).tobytes():
+                self._rows_of(word).extend(remaining)
+        self._lengths = array("I", [self._lengths[row] for row in kept])
+        self._keys = list(self._rows)
+        self._rows = {key: row for row, key in enumerate(self._keys)}
+
     def _occurrences(self, gram: str, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rows = np.frombuffer(b"".join(self._words_of_gram.get(gram, ())), dtype=np.uintc)
+        found = self._words_of_gram.get(gram, "").split()
+        rows = np.frombuffer(b"".join(self._rows_of_word[word] for word in found), _ROW)
         rows, counts = np.unique(rows[lengths[rows] > 0], return_counts=True)
         return rows, counts
 

@@ -1,13 +1,20 @@
 """The keyword index, and its mirror of the store."""
 
+import asyncio
+import random
+from unittest.mock import patch
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from langgraph.store.memory import InMemoryStore
 
 from agent.migrations import Format
-from agent.records import read_all
+from agent.records import read_all, read_keys
+from agent.search import changes
 from agent.search.index import Index
 from agent.search.keywords import KeywordIndex
+from tests.search.support import Hosted
 
 
 def index_of(texts):
@@ -73,3 +80,75 @@ async def test_read_all_has_no_page_size(store):
     for number in range(20_001):
         store.put(("many",), str(number), {}, index=False)
     assert len(await read_all(store, ("many",))) == 20_001
+
+
+@given(st.dictionaries(st.sampled_from("abcd"), text), st.sampled_from("abcd"), text)
+def test_a_loaded_index_goes_on_like_the_one_that_was_dumped(texts, removed, query):
+    index = index_of(texts | {removed: "secret"})
+    index.remove(removed)
+    assert b"secret" not in index.dump()
+    loaded = KeywordIndex.load(index.dump())
+    loaded.add("e", "tea cup")
+    final = {key: value for key, value in texts.items() if key != removed} | {"e": "tea cup"}
+    assert loaded.search(query, 9) == pytest.approx(index_of(final).search(query, 9))
+
+
+async def test_a_process_reads_only_what_another_changed():
+    store = Hosted()
+    one, two = await process(store).refresh(), await process(store).refresh()
+    await one.write({str(n): {"note": "x"} for n in range(300)})
+    assert len((await two.refresh()).records) == 300
+    await one.write({"0": None, "1": {"note": "y"}})
+    store.read.clear()
+    assert (await two.refresh()).records == one.records
+    assert [item.key for item in store.read if item.namespace == one.namespace] == ["1"]
+
+
+step = st.tuples(st.integers(0, 2), st.sampled_from(["put", "delete", "read", "erase", "restart"]))
+
+
+@given(st.lists(st.tuples(step, st.sampled_from("abc")), min_size=10, max_size=40))
+def test_processes_agree_after_any_writes_erasures_and_restarts(steps):
+    async def play():
+        store = InMemoryStore()
+        processes = [process(store) for _ in range(3)]
+        for number, ((who, action), key) in enumerate(steps):
+            if action == "restart":
+                processes[who] = process(store)
+            elif action == "erase":
+                for item in await read_all(store, ("notes",)):
+                    await store.adelete(item.namespace, item.key)
+            index = await processes[who].refresh(force=action == "erase")
+            if action in ("put", "delete", "erase"):
+                await index.write({key: None if action == "delete" else {"note": str(number)}})
+        stored = {item.key: item.value for item in await read_all(store, ("notes", "all"))}
+        for index in processes:
+            assert (await index.refresh()).records == stored
+
+    with patch.multiple(changes, _MAX_STAMPS=3, _MAX_KEYS=3):
+        asyncio.run(play())
+
+
+@pytest.mark.parametrize("sizes", [[10] * 100 + [90_000] * 100, [400_000] * 20])
+async def test_every_read_fits_a_hosted_store_s_reply(sizes):
+    store = Hosted()
+    for number, size in enumerate(sizes):
+        store.put(("large",), str(number), {"note": "x" * size})
+    keys = [item.key for item in await read_all(store, ("large",))]
+    assert len(keys) == len(sizes)
+    assert all((await read_keys(store, ("large",), keys)).values())
+
+
+async def test_read_all_finds_what_pages_in_an_unsteady_order_skip():
+    class Unsteady(InMemoryStore):
+        async def asearch(self, prefix, *, offset, limit, filter):
+            """Each 50 items were written at the same time, and come in any order."""
+            dice = random.Random(f"{offset} {limit}")
+            items = await super().asearch(prefix, limit=1000)
+            items.sort(key=lambda item: (int(item.key) // 50, dice.random()))
+            return items[offset : offset + limit]
+
+    store = Unsteady()
+    for number in range(500):
+        store.put(("tied",), str(number), {})
+    assert len(await read_all(store, ("tied",))) == 500

@@ -1,0 +1,158 @@
+"""How a collection lies in the store, and this process's index of it.
+
+One namespace holds a record for each passage, keyed by its content, and a manifest for each
+document, which lists its passages. A passage counts only while a manifest lists it, so one write
+switches readers from a document's old version to its new one.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from langgraph.store.base import Item, PutOp
+
+from agent.records import RECORD, Record, batches, key_of, put, read_all, read_keys, stamped
+from agent.search import snapshots
+from agent.search.index import Index, uncancelled
+from store_config.embeddings import embedder_name
+
+NAMES = ("documents", "~names")
+"""Has a record for each collection that was ever written to."""
+
+_STEP = 2_000
+_SAVE_AFTER = 1_000
+"""How many passages change between snapshots. A new process catches up on those in 0.3 s."""
+
+
+def manifest_key(source: str) -> str:
+    return f"manifest-{key_of(source)}"
+
+
+def listed(records: Mapping[str, Record], source: str) -> Mapping[str, int | None]:
+    """The keys of the passages in a document's current version, in order, with their pages."""
+    pages: Mapping[str, int | None] = records.get(manifest_key(source), {}).get("passages", {})
+    return pages
+
+
+class Contents(Index):
+    """`records` has only the manifests, and `keywords` finds the passages that they list.
+
+    The passages' text stays in the store. So does a snapshot of this index, from which a new
+    process starts.
+    """
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self._notes_at = (*self.namespace[:-1], "unswept")
+        self._snapshot_at = (*self.namespace[:-1], "snapshot")
+        self._unread: dict[str, None] = {}  # listed, and not yet in `keywords`
+        self._unsaved = 0
+
+    async def read(self, keys: Iterable[str]) -> dict[str, Record]:
+        """Those of these passages that are stored."""
+        found = await read_keys(self._store, self.namespace, keys)
+        return {key: self._format.upgrade(each) for key, each in found.items() if each}
+
+    async def notes(self) -> list[Item]:
+        """Each write notes the `source` and `keys` of the passages that it may leave unlisted."""
+        return await read_all(self._store, self._notes_at)
+
+    async def drop(self, notes: Iterable[Item]) -> None:
+        for batch in batches(put(note.namespace, note.key, None) for note in notes):
+            await self._store.abatch(batch)
+
+    async def save(self) -> None:
+        """Catch up, and renew the snapshot if enough has changed."""
+        async with self._lock:
+            await self._catch_up(force=False)
+            await self._save()
+
+    async def reembed(self) -> int:
+        await self.refresh()
+        await snapshots.save(self._store, self._snapshot_at, self._format, None)
+        keys, count = self._listed(), 0
+        for start in range(0, len(keys), _STEP):
+            passages = await self.read(keys[start : start + _STEP])
+            await self.write(old := {key: passages[key] for key in outdated(passages)})
+            count += len(old)
+        await self.refresh(force=True)
+        return count
+
+    def _listed(self) -> list[str]:
+        return [key for manifest in self.records.values() for key in manifest["passages"]]
+
+    async def _catch_up(self, force: bool) -> None:
+        fresh = self._changes.known is None and not self.records
+        if fresh and (state := await snapshots.load(self._store, self._snapshot_at, self._format)):
+            self.records, self._changes.known, self.keywords = state
+            self._unread = {key: None for key in self._listed() if key not in self.keywords}
+        await super()._catch_up(force)
+        waiting = iter(list(self._unread))
+        self.outdated = set()
+        while not self.outdated and (passages := list(islice(waiting, _STEP))):
+            await uncancelled(self._index_passages, await self.read(passages))
+        if fresh:
+            await self._save()
+
+    async def _save(self) -> None:
+        if self._unsaved >= _SAVE_AFTER and not self.outdated:
+            self._unsaved = 0
+            large = len(self.keywords) >= _SAVE_AFTER  # A small one is read as fast without.
+            state = snapshots.Snapshot(self.records, self._changes.known, self.keywords)
+            await snapshots.save(
+                self._store, self._snapshot_at, self._format, state if large else None
+            )
+
+    async def _read_all(self) -> dict[str, Record]:
+        self._unsaved += _SAVE_AFTER
+        # Stores cannot filter on whether a field exists, and some let every record pass this.
+        items = await read_all(self._store, self.namespace, passages={"$ne": ""})
+        return {item.key: item.value for item in items if "passages" in item.value}
+
+    async def _write(self, batch: list[PutOp], along: Sequence[PutOp] = ()) -> None:
+        manifests = [op for op in batch if op.key.startswith("manifest-")]
+        passages = [op for op in batch if not op.key.startswith("manifest-")]
+        at_risk: defaultdict[str, list[str]] = defaultdict(list)
+        for op in batch:
+            if old := self.records.get(op.key):
+                at_risk[old["source"]] += old["passages"]
+            elif op.value and "text" in op.value:
+                at_risk[op.value["source"]].append(op.key)
+        notes = [
+            put(self._notes_at, key_of(keys), stamped({"source": source, "keys": keys}, RECORD))
+            for source, keys in at_risk.items()
+        ]
+        name = put(NAMES, self.namespace[1], stamped({}, RECORD))
+        await super()._write(manifests, [name, *notes, *passages])
+
+    async def _apply(self, changes: Mapping[str, Record | None]) -> None:
+        if changes:
+            await uncancelled(self._index_manifests, changes)
+
+    def _index_manifests(self, changes: Mapping[str, Record | None]) -> None:
+        upgraded = {key: value and self._format.upgrade(value) for key, value in changes.items()}
+        for key, manifest in upgraded.items():
+            old, new = (
+                (each or {}).get("passages", {}) for each in (self.records.get(key), manifest)
+            )
+            for passage in old.keys() - new.keys():
+                self.keywords.remove(passage)
+                self._unread.pop(passage, None)
+            self._unread |= {passage: None for passage in new if passage not in old}
+            # A document counts for four, so that a snapshot is renewed while stamps still reach it.
+            self._unsaved += 4 + len(old.keys() ^ new.keys())
+        self.records = {key: each for key, each in (self.records | upgraded).items() if each}
+
+    def _index_passages(self, passages: Mapping[str, Record]) -> None:
+        self.outdated = outdated(passages)
+        for key, passage in passages.items():
+            if key not in self.outdated:
+                self.keywords.add(key, passage.get("text", ""))
+                del self._unread[key]
+
+
+def outdated(passages: Mapping[str, Record]) -> set[str]:
+    """The keys of those whose vectors another embedder made."""
+    name = embedder_name()
+    return {key for key, each in passages.items() if each.get("embedder", name) != name}

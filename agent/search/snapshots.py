@@ -1,0 +1,69 @@
+"""An index saved in the store, in parts that any store takes. It is only ever a cache."""
+
+import asyncio
+import inspect
+import uuid
+from base64 import b64decode, b64encode
+from typing import NamedTuple
+
+import ormsgpack
+from langgraph.store.base import BaseStore
+
+from agent.migrations import Format
+from agent.records import RECORD, Namespace, Record, key_of, put, stamped
+from agent.search import keywords
+from agent.search.changes import Stamps
+from store_config import text
+from store_config.embeddings import embedder_name
+
+_PART = 700_000  # bytes
+_CODE = key_of(inspect.getsource(text), inspect.getsource(keywords))
+
+
+class Snapshot(NamedTuple):
+    records: dict[str, Record]
+    stamps: Stamps | None
+    keywords: keywords.KeywordIndex
+
+
+async def save(
+    store: BaseStore, at: Namespace, data_format: Format, state: Snapshot | None
+) -> None:
+    """Replace the snapshot, or with None delete it."""
+    data = await asyncio.to_thread(_pack, state) if state else b""
+    starts = range(0, len(data), _PART)
+    about = {"made_by": _maker(data_format), "id": uuid.uuid4().hex, "parts": len(starts)}
+    before = await store.aget(at, "0")
+    for number in reversed(range(len(starts), before.value["parts"] if before else 0)):
+        await store.abatch([put(at, str(number), None)])
+    for number, start in enumerate(starts):
+        part = about | {"data": b64encode(data[start : start + _PART]).decode()}
+        await store.abatch([put(at, str(number), stamped(part, RECORD))])
+
+
+async def load(store: BaseStore, at: Namespace, data_format: Format) -> Snapshot | None:
+    """None unless it is whole: a writer may be halfway, or have been cut off."""
+    first = await store.aget(at, "0")
+    if not first or first.value["made_by"] != _maker(data_format):
+        return None
+    data = bytearray()
+    for number in range(first.value["parts"]):
+        part = await store.aget(at, str(number))
+        if not part or part.value["id"] != first.value["id"]:
+            return None
+        data += b64decode(part.value["data"])
+    return await asyncio.to_thread(_unpack, data)
+
+
+def _maker(data_format: Format) -> str:
+    """A snapshot is of use only to the code and embedder that would have built the same one."""
+    return key_of(_CODE, data_format.version, embedder_name())
+
+
+def _pack(state: Snapshot) -> bytes:
+    return ormsgpack.packb([state.records, state.stamps, state.keywords.dump()])
+
+
+def _unpack(data: bytearray) -> Snapshot:
+    records, stamps, index = ormsgpack.unpackb(data)
+    return Snapshot(records, stamps, keywords.KeywordIndex.load(index))
