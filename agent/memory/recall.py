@@ -1,33 +1,23 @@
 """Finding the memories that bear on a query: by meaning, keyword, time and neighbouring turns."""
 
 import asyncio
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
-from functools import lru_cache
-from operator import itemgetter
 
 from langgraph.store.base import GetOp
 
 from agent.access import refuse
 from agent.memory import revisions
-from agent.memory.periods import period
+from agent.memory.ranking import rank_episodes
 from agent.memory.storage import REVISED, Kind, UserMemory, is_recallable, source_turn
 from agent.records import Record, parse_time
 from store_config.embeddings import embedder_name
-from store_config.text import words
 
 _CANDIDATES = 60
-_KEYWORD_WEIGHT = 0.8
+_KEYWORD_WEIGHT = 0.6
 _NOISE = 0.15  # unrelated texts are about this similar
 _CLOSE = {"meaning": 0.3, "keywords": 0.25}
-# An answer seldom repeats its question, so a match shares its score with the turns around it.
-_NEIGHBOURS = {-2: 0.25, -1: 0.3, 1: 0.5, 2: 0.25}
-_SHARING = 20
-_ORDER = itemgetter("order")
-_SITTING = timedelta(hours=1)
-_FACT_BOOST, _PERIOD_BOOST, _SPEAKER_BOOST, _QUESTION_PENALTY = 1.5, 2.5, 1.6, 0.3
+_FACT_BOOST = 2
 
 
 @dataclass(frozen=True)
@@ -58,7 +48,8 @@ async def recall(
         superseded |= {source_turn(r) for r in past if r["text"] != fact.current["text"]}
         superseded.discard(source_turn(fact.current))
 
-    for key, score in _in_context(query, episodes, episode_hits).items():
+    matched = {key: hit.score for key, hit in episode_hits.items()}
+    for key, score in rank_episodes(query, episodes, matched).items():
         record = episodes[key] | ({"outdated": True} if key in superseded else {})
         hits.append(Hit(record, score, key in episode_hits and episode_hits[key].close))
     hits.sort(key=lambda hit: (hit.score, parse_time(hit.record["at"])), reverse=True)
@@ -121,58 +112,6 @@ async def _match(
         close = similar >= _CLOSE["meaning"] or shared >= _CLOSE["keywords"]
         hits[key] = Hit(records[key], score + 0.01 * max(similar, 0), close)
     return records, hits
-
-
-def _in_context(
-    query: str, episodes: Mapping[str, Record], hits: Mapping[str, Hit]
-) -> dict[str, float]:
-    """Share each match's score with its neighbours, then weigh when and by whom each was said."""
-    scores = _from_neighbours(episodes, hits)
-    for key, hit in hits.items():
-        scores[key] = scores.get(key, 0) + hit.score
-
-    if within := period(query, datetime.now(UTC).date()):
-        for key, episode in episodes.items():
-            if within(parse_time(episode["at"]).date()):
-                scores[key] = (scores.get(key, 0) + 0.03) * _PERIOD_BOOST
-    named = set(words(query))
-    for key in scores:
-        episode = episodes[key]
-        speaker, colon, _ = episode["text"][:40].partition(": ")  # transcripts: "Sara: …"
-        if colon and _first_name(speaker) in named:
-            scores[key] *= _SPEAKER_BOOST
-        # Asking the same thing again must not crowd out the turn that holds the answer.
-        asks = "message" in episode and episode["text"].endswith(("?", "؟"))
-        if asks and not episode.get("lesson"):
-            scores[key] *= _QUESTION_PENALTY
-    return scores
-
-
-def _from_neighbours(episodes: Mapping[str, Record], hits: Mapping[str, Hit]) -> dict[str, float]:
-    """The best share that each episode gets from a good match in the same sitting."""
-    best = sorted(hits.values(), key=lambda hit: hit.score)[-_SHARING:]
-    threads: dict[str | None, list[Record]] = {hit.record.get("thread"): [] for hit in best}
-    for episode in episodes.values():
-        if (turns := threads.get(episode.get("thread"))) is not None:
-            turns.append(episode)
-    for turns in threads.values():
-        turns.sort(key=_ORDER)
-
-    shares: dict[str, float] = {}
-    for hit in best:
-        turns, at = threads[hit.record.get("thread")], parse_time(hit.record["at"])
-        position = bisect_left(turns, hit.record["order"], key=_ORDER)
-        for step, share in _NEIGHBOURS.items():
-            if 0 <= position + step < len(turns):
-                other = turns[position + step]
-                if abs(parse_time(other["at"]) - at) <= _SITTING:
-                    shares[other["id"]] = max(shares.get(other["id"], 0), share * hit.score)
-    return shares
-
-
-@lru_cache(maxsize=1024)
-def _first_name(speaker: str) -> str | None:
-    return next(iter(words(speaker)), None)
 
 
 async def _still_stored(memory: UserMemory, hits: list[Hit]) -> list[Hit]:
