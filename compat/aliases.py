@@ -12,7 +12,7 @@ MOVED = {  # a module of that release: the modules that hold the names which hav
     "agent.middleware.tool_calls": "agent.middleware.history agent.middleware.model",
     "agent.models.structured": "agent.models.structured",
     "agent.rag.calls": "compat.retired.rag agent.rag.judging",
-    "agent.rag.collection": "agent.rag.permissions",
+    "agent.rag.collection": "agent.rag.permissions compat.retired.collection",
     "agent.rag.colloquial": "agent.offline.colloquial",
     "agent.rag.confidence": "compat.retired.offline agent.offline.confidence",
     "agent.rag.figures": "compat.retired.figures",

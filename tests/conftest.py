@@ -11,8 +11,9 @@ from tests.support.graphs import Hafiz, new_store
 from tests.support.openai_mock import OpenAIMock
 
 # Whatever the developer has configured, tests reach no real model and send no traces.
+PROVIDERS = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "OLLAMA_")
 for name in list(os.environ):
-    if name.startswith(("HAFIZ_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_")):
+    if name.startswith(("HAFIZ_", "LANGSMITH_", "LANGCHAIN_", *PROVIDERS)):
         del os.environ[name]
 os.environ |= {
     "LANGSMITH_TRACING": "false",

@@ -28,6 +28,7 @@ from agent.context import Context
 from agent.conversation import count_tokens, this_turn, user_messages
 from agent.middleware.attachments import MAX_ATTACHED_CHARS, as_sent
 from agent.models import chat_model
+from agent.models.endings import why_incomplete
 from agent.state import State
 from store_config.settings import settings
 
@@ -99,8 +100,8 @@ async def _summarised(
         files.extend(file for m in older for file in m.additional_kwargs.get("attachments", []))
         prompt = prompts.SUMMARY.format(messages=get_buffer_string(older, format="xml"))
         reply = await model.ainvoke([HumanMessage(prompt, additional_kwargs={"task": "Summary"})])
-        if not reply.text.strip():
-            raise ValueError("The summary is empty.")
+        if why := why_incomplete(reply):
+            raise ValueError(f"The summary is not whole: {why}.")
         return reply.text.strip()
 
     summariser = SummarizationMiddleware[Any, Context](
