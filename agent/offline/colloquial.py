@@ -51,12 +51,22 @@ _VOCABULARY: dict[Language, dict[str, str]] = {
         دكتور=طبيب, الدكتور=الطبيب, عيان=مريض, معاش=راتب, المعاش=الراتب, ماتش=مباراة, مات=توفي"""
     ),
 }
+_PERSONAL = {  # in folded spelling
+    "en": r"\b(i|my|we|our)\b",
+    "fa": r"\b(من|ما)\b|(دار|کن|توان|تون|گیر|باش|هست|شو|بده?|بر|خواه?)ی?م\b",
+    "ar": r"\b(انا|لی|عندی|لدی|یمکننی|استطیع|اقدر|احصل|افعل|ارید)\b",
+}
 # A Persian verb's prefix is typed joined, with a half-space or with a space.
 _WORD = re.compile(r"(?:\bن?م[یي] )?[\w\u200c\u064b-\u065f]+")
 
 
 def is_colloquial(question: str) -> bool:
     return words(formal(question)) != words(question)
+
+
+def is_personal(question: str) -> bool:
+    """Whether it says "I" or "we", where a document would say "an employee"."""
+    return bool(re.search(_PERSONAL[language(question)], fold(question)))
 
 
 def formal(question: str) -> str:

@@ -1,67 +1,73 @@
 """How likely it is that the best passage answers the question.
 
 The cross-encoder's score alone is a poor guide: it is high for any passage on the subject, and low
-for any colloquial question. So it is one of several signs in a logistic regression, fitted to tell
-answerable questions from unanswerable ones and from those whose answer was taken out.
+for any colloquial question. So it is one of several signs in a logistic regression, whose weights
+benchmarks/confidence.py fits and writes to weights.json.
 """
 
+import json
 import math
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
-from agent.offline.colloquial import is_colloquial
+from agent.offline.colloquial import formal, is_colloquial, is_personal
 from agent.offline.questions import subject_words
 from agent.search.keywords import grams
 from agent.search.rerank import rerank
 from readers.splitting import sentences
 from store_config.text import language, words
 
+Ranking = Sequence[Mapping[str, Any]]
+"""A search's passages, best first, each with its `similarity`, `keywords` and `logit`."""
+
 OFFLINE_GATE = 0.5
 """The offline model quotes whatever it is given, so this decides when it abstains."""
 
-_WEIGHTS = {
-    # sign: (with the cross-encoder, without it)
-    "passage": (0.11, 0),  # the cross-encoder's logit for the best passage,
-    "sentence": (0.36, 0),  # for its best sentence,
-    "nothing": (-0.40, 0),  # and for no text at all, which is its bias towards this question
-    "meaning_lead": (4.77, 4.87),  # how far it is ahead of its rivals in the vector search,
-    "keyword_lead": (1.54, 3.49),  # and in BM25
-    "coverage": (1.07, 4.79),  # the share of the question's words that it has
-    "missing_term": (-2.49, -1.72),  # it lacks a year, a code or a foreign term that was asked for
-    "colloquial": (1.79, 1.91),  # these three lower every other sign, whatever the passage
-    "other_language": (0.84, 3.70),
-    "arabic": (1.20, 0.85),
-    "constant": (-3.86, -5.37),
-}
-_RIVALS = 7
+WEIGHTS_FILE = Path(__file__).with_name("weights.json")
+_WEIGHTS: dict[str, dict[str, float]] = json.loads(WEIGHTS_FILE.read_text())
+_LOOKED_AT = 6
 
 
-async def confidence(query: str, ranking: Sequence[Mapping[str, Any]], *, asked: str) -> float:
-    """From 0 to 1. `asked` is the question as the user put it, before any rewording."""
-    if not ranking:
-        return 0.0
-    best, rivals = ranking[0], ranking[1 : 1 + _RIVALS]
-    text = f"{best['passage'].get('heading', '')}\n{best['passage']['text']}"
-    terms = set(subject_words(query) or words(query))
+async def read_closely(query: str, ranking: Ranking) -> list[float]:
+    """The cross-encoder's logits for no text at all, then for each sentence of the best passage."""
+    if ranking[0]["logit"] is None:
+        return []
+    return await rerank(formal(query), ["", *sentences(ranking[0]["passage"]["text"])]) or []
+
+
+def signs(query: str, ranking: Ranking, logits: Sequence[float], asked: str) -> dict[str, float]:
+    """`logits` are from `read_closely`. `asked` is the question before any rewording."""
+    best, *rivals = ranking[:_LOOKED_AT]
+    texts = [f"{r['passage'].get('heading', '')}\n{r['passage']['text']}" for r in (best, *rivals)]
+    terms = set(subject_words(formal(query)) or words(query))
     foreign = language(query) != language(best["passage"]["text"])
-    signs = {
-        "meaning_lead": best["similarity"]
-        - median([each["similarity"] for each in rivals] or [0.2]),
+    lead = best["similarity"] - median([each["similarity"] for each in rivals] or [0.2])
+    found = {
+        # An answer stands out from the other passages, in the vector search and in BM25.
+        "meaning_lead": lead,
         "keyword_lead": best["keywords"] - median([each["keywords"] for each in rivals] or [0]),
-        "coverage": 0 if foreign else _coverage(terms, text),
-        "missing_term": any(_is_exact(term, query) for term in terms - set(words(text))),
+        # The documents have the question's words, and the best has its years, codes and terms.
+        "coverage": 0 if foreign else _coverage(terms, " ".join(texts)),
+        "missing_term": any(_is_exact(term, query) for term in terms - set(words(texts[0]))),
+        # These questions score lower on every other sign, whatever the passage.
         "colloquial": is_colloquial(asked),
-        "other_language": foreign,
+        "personal": is_personal(asked),
         "arabic": language(query) == "ar",
+        "other_language": foreign,
+        "meaning_lead_in_other_language": foreign * lead,
         "constant": 1,
     }
-    if best["logit"] is not None:
-        nothing, *each = await rerank(query, ["", *sentences(best["passage"]["text"])]) or []
-        signs |= {"passage": best["logit"], "sentence": max(each), "nothing": nothing}
-    column = int(best["logit"] is None)
-    points = sum(_WEIGHTS[name][column] * value for name, value in signs.items())
-    return (1 + math.tanh(points / 2)) / 2
+    if logits:
+        bias, *each = logits  # some questions get a high logit with any text
+        found |= {"cross_encoder": max([best["logit"], *each]), "cross_encoder_bias": bias}
+    return found
+
+
+def probability(found: Mapping[str, float]) -> float:
+    weights = _WEIGHTS["with_reranker" if "cross_encoder" in found else "without_reranker"]
+    return (1 + math.tanh(sum(weights[name] * value for name, value in found.items()) / 2)) / 2
 
 
 def _coverage(terms: set[str], text: str) -> float:

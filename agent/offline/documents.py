@@ -4,8 +4,8 @@ import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
-from agent.offline.colloquial import formal, is_colloquial, with_synonyms
-from agent.offline.confidence import OFFLINE_GATE, confidence
+from agent.offline.colloquial import formal, with_synonyms
+from agent.offline.confidence import OFFLINE_GATE, Ranking, probability, read_closely, signs
 from agent.offline.phrases import SAYS
 from agent.offline.questions import (
     is_follow_up,
@@ -16,7 +16,6 @@ from agent.offline.questions import (
 )
 from agent.offline.stopwords import is_question
 from agent.search.keywords import KeywordIndex
-from agent.search.rerank import rerank
 from readers.splitting import sentences
 from store_config.text import language, words
 
@@ -41,17 +40,20 @@ def _standalone(question: str, before: str) -> str:
 
 
 async def quotation(
-    question: str, query: str, asked: str, ranking: Sequence[Json], threshold: float | None
+    question: str, query: str, asked: str, ranking: Ranking, threshold: float | None
 ) -> tuple[str, float]:
     """The sentence to quote, or none if the confidence, which comes second, is too low."""
-    sure = await confidence(query, ranking, asked=asked)
-    if not ranking or sure < (OFFLINE_GATE if threshold is None else threshold):
+    if not ranking:
+        return "", 0
+    logits = await read_closely(query, ranking)
+    sure = probability(signs(query, ranking, logits, asked))
+    if sure < (OFFLINE_GATE if threshold is None else threshold):
         return "", sure
     options, index = sentences(ranking[0]["passage"]["text"]), KeywordIndex()
     for option in options:
         index.add(option, option)
-    shared = index.search(" ".join(subject_words(question)), len(options))
-    logits = await rerank(question, options) or [0.0] * len(options)
+    shared = index.search(" ".join(subject_words(formal(question))), len(options))
+    logits = logits[1:] or [0.0] * len(options)
     best = max(range(len(options)), key=lambda n: logits[n] + 6 * shared.get(options[n], 0))
     # A line that ends in a colon only announces the answer.
     quote = " ".join(options[best:]) if options[best].endswith((":", "?", "؟")) else options[best]
@@ -90,8 +92,7 @@ async def _grade(data: Json, details: Json) -> Json:
 
 async def _generate(data: Json, details: Json) -> Json:
     asked, answers, confidences = data["question"], {}, [0.0]
-    can_analyse = details["can_analyse"]
-    if can_analyse and (is_vague(asked) or len(parts_of(asked)) > 1):
+    if details["can_analyse"] and (is_vague(asked) or len(parts_of(asked)) > 1):
         return {"unclear": True, "confidence": 0}
     for part in details["searches"]:
         question, ranking = part["question"], part["ranking"]
@@ -104,7 +105,6 @@ async def _generate(data: Json, details: Json) -> Json:
     return {
         "answerable": bool(answers),
         "answer": joined(asked, data["parts"], answers),
-        "unclear": can_analyse and is_colloquial(asked),
         "confidence": max(confidences),
     }
 
@@ -119,7 +119,7 @@ async def _check(data: Json, details: Json) -> Json:
 
 
 async def _rewrite(data: Json, details: Json) -> Json:
-    return {"queries": [with_synonyms(item["question"]) for item in data["items"]]}
+    return {"queries": [with_synonyms(formal(item["question"])) for item in data["items"]]}
 
 
 TASKS: dict[str, Callable[[Json, Json], Awaitable[Json]]] = {

@@ -7,6 +7,19 @@ REQUESTS = {
     "|من الآن|أجب دائما|دائما أجب|از این به بعد|از حالا به بعد|همیشه به",
     "forget": "forget that|forget about|forget|انس أن|انس|انسى|فراموش کن که|فراموش کن",
 }
+# Questions that are put as orders. Persian ends with the verb, so its phrases close the message.
+TELL_ME = (
+    "tell me about|tell me|explain|describe|show me|give me|list|summarise|summarize|look up"
+    "|search for|i want to know|i need to know|i would like to know|i'd like to know|remind me"
+    "|أخبرني عن|أخبرني|اشرح لي|اشرح|حدثني عن|قل لي|اذكر لي|اذكر|وضح لي|وضح|أعطني|لخص"
+    "|أريد أن أعرف|أريد معرفة|بدي أعرف|عايز أعرف|أبغى أعرف"
+    "|بگو|بهم بگو|به من بگو|می‌خوام بدونم|می‌خواهم بدانم"
+)
+TELL_ME_LAST = (
+    "به من بگو|بهم بگو|بگو|بگویید|بگید|توضیح بده|توضیح بدهید|توضیح دهید|توضیح بدید|شرح بده"
+    "|نام ببر|نام ببرید|خلاصه کن|می‌خوام بدونم|می‌خواهم بدانم"
+)
+ABOUT_ME = "about me|myself|who am i|عني|عن نفسي|من أنا|دربارهٔ من|درباره‌ام|در مورد من|من کی هستم"
 PLEASE = "please|من فضلك|رجاء|لطفا"
 SAYS = {
     "noted": {"en": "Noted.", "ar": "حسنًا، سجّلت ذلك.", "fa": "باشد، یادداشت کردم."},

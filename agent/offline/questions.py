@@ -21,9 +21,10 @@ _FRAME = (
     _ASKS
     | _REFERS_BACK
     | frozenset(
-        words("""much many long often must get any some
+        words("""much many long often must get any some tell explain describe know
     شد شده شود شوند میشود میشه کرد کرده کند کنند کنم میکند دارد دارند داره داشت بوده باشد باید تا بر
-    چیزی کسی کسانی یعنی توسط زمانی چیکار چجوری واسه اگه یه اللي يتم تم كانت يكون اذكر يوجد""")
+    چیزی کسی کسانی یعنی توسط زمانی چیکار چجوری واسه اگه یه اللي يتم تم كانت يكون اذكر يوجد
+    اشرح أخبرني بگو توضیح بده بدهید""")
     )
 )
 _CONTINUES = re.compile(r"\s*(?:and\b|(?:what|how) about\b|و\b|پس\b|وماذا\b|ماذا عن\b)", re.I)
@@ -41,7 +42,8 @@ def parts_of(question: str) -> list[str]:
     for joint in _JOINT.finditer(question):
         before, after = question[start : joint.start()], question[joint.end() :]
         closed = before.endswith(("?", "؟")) and is_question(after)
-        if content_words(before) and (closed or (_asks(before) and _asks(after))):
+        both_ask = has_question_word(before) and has_question_word(after)
+        if content_words(before) and (closed or both_ask):
             parts.append(before)
             start = joint.end()
     return [*parts, question[start:]]
@@ -69,6 +71,6 @@ def subject_words(question: str) -> list[str]:
     return [word for word in content_words(question) if word not in _FRAME]
 
 
-def _asks(text: str) -> bool:
+def has_question_word(text: str) -> bool:
     found = words(text)
     return bool(_ASKS.intersection(found) or _ARABIC_OPENERS.intersection(found[:1]))

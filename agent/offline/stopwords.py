@@ -5,8 +5,8 @@ import re
 from store_config.text import language, words
 
 _OPENING = """
-    what who whom whose where when why how which
-    ما ماذا أين متى كيف لماذا كم هل شو وين ايش فين ليش
+    what whats who whom whose where when why how which
+    ما ماذا أين متى كيف لماذا كم هل شو وين ايش فين ليش إمتى إزاي مين قديش
 """
 _ANYWHERE = "چی چیه چیست کیه کیست کجا کجاست چرا چطور چطوره چگونه چنده چقدر چقدره کدام کدوم آیا"
 _FUNCTION = """
@@ -21,7 +21,9 @@ _FUNCTION = """
     کاربر لطفا سلام ممنون مرسی بله باشه
 """
 _STOP = frozenset(words(f"{_OPENING} {_ANYWHERE} {_FUNCTION} چه چند کی أي"))
-_INVERTED = re.compile(r"\s*(am|is|are|do|does|did|can|could) (i|my|you|we|there)\b", re.IGNORECASE)
+_INVERTED = re.compile(
+    r"\s*((is|are|does|can|could|should) \w|(am|do|did|will|may) (i|my|you|we|the)\b)", re.I
+)
 
 
 def content_words(text: str) -> list[str]:

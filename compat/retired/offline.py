@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from agent import offline
-from agent.offline.confidence import confidence as _confidence
+from agent.offline.confidence import probability, read_closely, signs
 from agent.offline.documents import quotation
 from agent.offline.questions import is_follow_up, subject_words
 from agent.rag.prompts import PROMPTS
@@ -16,7 +16,9 @@ STRONG, MODEL_GATE = 0.75, 0.05
 
 
 async def confidence(query: str, ranking: list[Ranked], *, asked: str) -> float:
-    return await _confidence(query, [each._asdict() for each in ranking], asked=asked)
+    if not (found := [each._asdict() for each in ranking]):
+        return 0.0
+    return probability(signs(query, found, await read_closely(query, found), asked))
 
 
 async def rules(messages: list[BaseMessage], tools: list[str]) -> str:

@@ -1,4 +1,16 @@
+"""The assistant as it runs with no key."""
+
 import pytest
+
+from agent.offline.intents import intent_of, may_ask
+from hafiz.samples import HANDBOOK
+from tests.rag.support import Library
+
+
+@pytest.fixture
+async def samples(hafiz, store):
+    await Library(store).add({path.name: path.read_text("utf-8") for path in HANDBOOK.glob("*.md")})
+    return hafiz
 
 
 @pytest.mark.parametrize(
@@ -69,3 +81,104 @@ async def test_repeating_a_question_does_not_bury_its_answer(hafiz):
     for number in range(25):
         reply = await hafiz.say(f"What is my name, for time {number}?", "asking")
     assert "My name is Sara" in reply
+
+
+@pytest.mark.parametrize(
+    ("asked", "answer"),
+    [
+        ("چند روز مرخصی دارم؟", "26 days"),
+        ("چند روز مرخصی دارم", "26 days"),
+        ("كم يوم إجازة لي في السنة؟", "26 days"),
+        ("how much vacation do i get", "26 days"),
+        ("Tell me the parental leave policy", "20 weeks"),
+        ("parental leave", "20 weeks"),
+        ("اشرح لي بدل السفر", "٦٠ دولارًا"),
+        ("ساعت کاری را توضیح بده", "۱۰ تا ۱۵"),
+    ],
+)
+async def test_the_samples_answer_however_the_question_is_put(samples, asked, answer):
+    reply = await samples.say(asked)
+    assert answer in reply
+    assert "[1]" in reply
+
+
+async def test_a_request_is_never_quoted_back_as_a_memory(samples):
+    for text in ("Tell me the parental leave policy", "parental leave", "Explain the gym policy"):
+        await samples.say(text)
+    for asked in ("How long is parental leave?", "What is the gym policy?"):
+        assert "You told me" not in await samples.say(asked)
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "rest"),
+    [
+        ("Please tell me about sick leave.", "question", "sick leave."),
+        ("I’d like to know the hotel limit", "question", "the hotel limit"),
+        ("does the company pay for internet", "question", "does the company pay for internet"),
+        ("می خوام بدونم سقف وام", "question", "سقف وام"),
+        ("از این به بعد کوتاه توضیح بده", "set_rule", "کوتاه توضیح بده"),
+        ("Remember to tell me the time", "remember", "to tell me the time"),
+        ("Will is my brother", "statement", "Will is my brother"),
+        ("", "statement", ""),
+    ],
+)
+def test_intents(text, kind, rest):
+    assert intent_of(text) == (kind, rest)
+
+
+@pytest.mark.parametrize(
+    "text", ["I like tea", "Hello there", "اسمي سارة", "أسكن طهران", "مهندسم", "سلام", "Nice work!"]
+)
+def test_small_talk_and_news_of_oneself_are_not_searched_for(text):
+    assert not may_ask(text)
+
+
+LIFE = [
+    "My name is Sara",
+    "I live in Tehran",
+    "I work at Acme",
+    "My favourite colour is blue",
+    "My sister lives in Berlin",
+    "I moved to Shiraz",
+    "I changed jobs, I'm at Globex now",
+    "Actually my favourite colour is green",
+    "I went to Paris on holiday",
+]
+
+
+async def test_among_many_memories_the_current_and_related_one_leads(hafiz):
+    for text in LIFE:
+        await hafiz.say(text, "life")
+    leads = {
+        "What is my name?": "Sara",
+        "Where do I live?": "Shiraz",
+        "Where do I work?": "Globex",
+        "Tell me my favourite colour": "green",
+        "Where does my sister live?": "Berlin",
+    }
+    for asked, word in leads.items():
+        assert word in (await hafiz.say(asked)).splitlines()[1], asked
+    for asked in ("What is my favourite film?", "What car do I drive?"):
+        assert (await hafiz.say(asked)).startswith("I don't know"), asked
+
+
+async def test_a_corrected_fact_is_not_quoted_from_the_turn_that_gave_it(hafiz):
+    await hafiz.say("Remember that my desk is 4B")
+    [fact] = await hafiz.memory("list", kind="semantic")
+    await hafiz.memory("edit", revision=fact["revision"], text="my desk is 7C")
+    reply = await hafiz.say("Where is my desk?")
+    assert "7C" in reply
+    assert "4B" not in reply
+
+
+@pytest.mark.parametrize(
+    "asked", ["What do you know about me?", "ماذا تعرف عني؟", "دربارهٔ من چی می‌دونی؟"]
+)
+async def test_it_tells_what_it_knows_of_the_user(samples, asked):
+    for text in ("I am allergic to peanuts", "My desk is 4B"):
+        await samples.say(text)
+    lines = (await samples.say(asked)).splitlines()[1:3]
+    assert [line.split("»")[0] for line in lines] == [
+        "- «My desk is 4B",
+        "- «I am allergic to peanuts",
+    ]

@@ -50,7 +50,7 @@ async def test_it_abstains_in_the_askers_language_and_shows_what_it_found(librar
     assert language(output["answer"]) == language(question)
     scores = [passage["score"] for passage in output["passages"]]
     assert scores == sorted(scores, reverse=True) != []
-    assert not {"grade", "generate", "check"} & set(output["trace"])
+    assert output["trace"] == ["retrieve", "rerank", "generate", "rewrite", "refuse"]
 
 
 @pytest.mark.parametrize("question", ["How much is it?", "چقدره؟", "كم؟"])
@@ -60,8 +60,9 @@ async def test_it_asks_back_when_nothing_is_named(library, question):
     assert output["answer"][-1] == question[-1]
 
 
-async def test_a_greeting_and_an_empty_collection_cost_no_search(library):
-    assert (await library.ask("Hello!"))["trace"] == ["analyze", "refuse"]
+async def test_a_greeting_is_not_reworded_and_an_empty_collection_costs_nothing(library):
+    assert (await library.ask("Hello!"))["trace"][-3:] == ["generate", "analyze", "refuse"]
+    assert (await library.ask("Hello!", mode="agentic"))["trace"] == ["analyze", "refuse"]
     output = await library.ask(ASK_LEAVE, collection="new")
     assert (output["trace"], output["llm_calls"]) == (["refuse"], 0)
     assert "no documents" in output["answer"]
@@ -71,7 +72,7 @@ async def test_a_greeting_and_an_empty_collection_cost_no_search(library):
     ("mode", "trace", "calls"),
     [
         ("linear", "retrieve rerank generate finish", 1),
-        ("adaptive", "retrieve rerank generate finish", 1),
+        ("adaptive", "analyze retrieve rerank generate finish", 2),  # it might be a follow-up
         ("agentic", "analyze retrieve rerank grade generate check finish", 4),
     ],
 )
@@ -79,6 +80,14 @@ async def test_each_question_on_a_thread_has_its_own_trace(library, mode, trace,
     await library.ask(UNKNOWN, on("t"), mode=mode)
     output = await library.ask(ASK_LEAVE, on("t"), mode=mode)
     assert (output["trace"], output["llm_calls"], output["rewrites"]) == (trace.split(), calls, 0)
+
+
+async def test_a_first_question_in_adaptive_mode_costs_one_call(library):
+    output = await library.ask(ASK_LEAVE, mode="adaptive")
+    assert (output["trace"], output["llm_calls"]) == (
+        ["retrieve", "rerank", "generate", "finish"],
+        1,
+    )
 
 
 async def test_each_part_is_answered_or_declined(library):
