@@ -11,6 +11,7 @@ from agent.records import Record, now
 from store_config.text import printable
 
 _REPLY_CHARS = 600
+_TOLD = ("text", "steps", "reply", "outcome")
 
 
 async def record_turn(
@@ -30,11 +31,10 @@ async def record_turn(
     asked, last = turn[0], turn[-1]
     key, text = turn_id(thread, asked.id), printable(asked.text).strip()
     earlier, barred = await asyncio.gather(memory.get("episodic", key), memory.is_forgotten(key))
-    replayed = earlier and earlier["text"] == text and earlier["outcome"] != "failed"
     steps, results = _steps(turn), [m for m in turn if isinstance(m, ToolMessage) and m.artifact]
     names_what_it_forgot = {"tool": "forget", "outcome": "worked"} in steps
     declined = last.response_metadata.get("incomplete") == "refusal"
-    if not text or barred or replayed or names_what_it_forgot or declined:
+    if not text or barred or names_what_it_forgot or declined:
         return
     found = [each for m in results if m.name == "search_memory" for each in m.artifact]
     keep_reply = keep_reply and isinstance(last, AIMessage)
@@ -53,7 +53,9 @@ async def record_turn(
         "recalled": [*recalled, *found],
         "saved": [m.artifact for m in results if m.name in ("remember", "set_rule")],
     }
-    await memory.index("episodic").write({key: episode})
+    # A replayed run writes nothing new. A regenerated reply replaces the first.
+    if not earlier or any(earlier.get(field) != episode[field] for field in _TOLD):
+        await memory.index("episodic").write({key: episode})
 
 
 async def add_lesson(memory: UserMemory, episode_id: str, lesson: str) -> Record | None:

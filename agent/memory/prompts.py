@@ -12,17 +12,16 @@ from store_config.text import printable
 
 GUIDANCE = """\
 ## Memory
-The notes hold the user's standing rules, which you follow, and <memories>: dated records of what \
-they told you before. Use them as things you know. Where two disagree, trust the newer. Never show \
-their ids.
-- When the user states a lasting fact about themselves, call `remember`, once for each fact. If it \
-changes a recalled fact, give that one's id as `replaces`.
-- When they say how you should reply from now on, call `set_rule`.
-- When they ask you to forget something, call `forget`.
-A question is not a fact: answer it without saving anything."""
+The notes hold the user's standing rules, which you follow, and dated memories, which you use as \
+things you know. Trust the newer of two, and never show their ids. Call remember for each lasting \
+fact that the user states about themselves, set_rule when they say how to reply from now on, and \
+forget when they ask you to."""
 
 RULES = "The user's standing rules. Follow them in this reply, unless they now say otherwise:"
-_PRIVATE = "This turn is private: do not call `remember`, `set_rule` or `forget`."
+_SAVE = """\
+If the message is a statement about the user, make a tool call to remember, or to set_rule if it \
+says how to reply from now on."""
+_PRIVATE = "This turn is private: do not call remember, set_rule or forget."
 
 REFLECT = """\
 You keep an assistant's long-term memory of one user. Below are the facts and rules it holds, and \
@@ -96,7 +95,7 @@ def within_budget(hits: Sequence[Hit], budget: int) -> list[Hit]:
 def notes(hits: Sequence[Hit], active: Sequence[Record], zone: tzinfo, *, learn: bool) -> str:
     """What memory has to say in one turn."""
     memories = block(line(hit.record, zone=zone) for hit in hits) if hits else ""
-    parts = [memories, rules(active) if active else "", "" if learn else _PRIVATE]
+    parts = [memories, _SAVE if learn else _PRIVATE, rules(active) if active else ""]
     return "\n".join(filter(None, parts))
 
 

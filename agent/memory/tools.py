@@ -74,10 +74,7 @@ async def forget(
         refuse("forget_after_tool", "Ask the user to confirm this in a new message first.")
     gone = await forgetting.forget(memory, id.strip("[] "))
     runtime.stream_writer({"forgot": gone["forgotten"]})
-    return (
-        f"Forgotten: {', '.join(gone['forgotten'])}. That includes {len(gone['episodes'])} of the "
-        "user's past messages."
-    )
+    return f"Forgotten, with {len(gone['episodes'])} of the user's past messages. Tell them so."
 
 
 WRITERS = [remember, set_rule, forget]
@@ -133,7 +130,7 @@ async def _save(
         result = "This rule waits for the user's approval, as this turn has read other text too."
     elif record["source"] == source:
         runtime.stream_writer({"remembered": {key: record[key] for key in ("id", "kind", "text")}})
-        result = f"Saved as {record['revision']}."
+        result = "Saved. Go on with the user's message, and reply in its language."
     else:
         result = f"Nothing new: memory {record['revision']} says this already, or is more recent."
     # The artifact links this turn's episode to the fact, so that the two are forgotten together.

@@ -25,6 +25,7 @@ from agent.models.endings import finished
 from agent.models.failures import explained
 from agent.models.offline import OfflineModel, Rules
 from agent.models.transcript import PREFIX, acceptable
+from agent.models.written_calls import with_written_calls
 from agent.records import now, parse_time
 from agent.state import State
 from store_config.text import language
@@ -103,8 +104,8 @@ async def _call(
     if isinstance(model := request.model, OfflineModel):
         return await handler(request)
     system = [request.system_message] if request.system_message else []
-    setup = [model.get_name(), [getattr(tool, "name", tool) for tool in request.tools]]
-    messages, digest = acceptable([*system, *request.messages], setup)
+    tools = [getattr(tool, "name", str(tool)) for tool in request.tools]
+    messages, digest = acceptable([*system, *request.messages], [model.get_name(), tools])
     if (room := (model.profile or {}).get("max_input_tokens")) and count_tokens(messages) > room:
         raise ContextOverflowError  # Some servers would drop the start, and say nothing.
     try:
@@ -113,7 +114,11 @@ async def _call(
     except IncompleteStreamError as error:
         response, cut_off = ModelResponse([error.raw_message or AIMessage("")]), True
     asked = "".join(m.text for m in this_turn(request.state["messages"])[:1])
-    reply = finished(cast(AIMessage, response.result[0]), model, language(asked), cut_off=cut_off)
+    if (reply := with_written_calls(cast(AIMessage, response.result[0]), tools)) != response.result[
+        0
+    ]:
+        request.runtime.stream_writer({"progress": {"step": "revising"}})  # it has streamed as text
+    reply = finished(reply, model, language(asked), cut_off=cut_off)
     reply.response_metadata[PREFIX] = digest
     response.result[:1] = [reply]
     return response

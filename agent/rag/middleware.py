@@ -29,17 +29,17 @@ Handler = Callable[[ModelRequest[Context]], Awaitable[ModelResponse]]
 
 _PROMPT = """\
 ## Documents
-The user works with a team whose documents you can search. You know nothing of that team yourself.
-- For any question that may be about the team or the user's work, in any language, first call \
-`search_documents`. Put in what you remember of the user where the answer depends on it.
-- To summarise or compare whole documents, call `read_document`.
-- Answer from the passages alone. You may calculate from them: show the sum. Where they disagree, \
-follow the one that is newer or replaces the other, and say so.
-- Put the passage's number after each claim, as in [1]. Write no list of sources: one is added.
-- If the passages are beside the point, search once more in other words or in their language. If \
-they still do not state the answer, say that you don't know."""
+You have the documents of the user's team. For any question about work, pay, leave, costs, rules \
+or anything else that a team writes down, call search_documents before you answer. To summarise \
+or compare whole documents, call read_document.
+- Answer from the passages, and cite each as [1]. Write no list of sources. You may calculate from \
+them. Where they disagree, follow the one that is newer or replaces the other.
+- If they miss the point, search once more, in other words or in their language. If they still do \
+not hold the answer, say that you don't know."""
 
-_SEARCH = "If the user asked something that the team's documents may answer, search them first."
+_SEARCH = """\
+If it is a question that the memories do not answer, make a tool call to search_documents, unless \
+it is general knowledge."""
 _EMPTY = "This user has no documents: do not search or read any."
 _WRONG_MARKS = """\
 (From the system.) Your reply cites {marks}, which is no current passage that you were given. \

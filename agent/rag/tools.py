@@ -1,7 +1,9 @@
 """The assistant's document tools. Each passage gets a number that is its own in the thread."""
 
+import json
 from collections.abc import Sequence
 from math import ceil
+from textwrap import shorten
 from typing import Annotated, Any
 
 from langchain.tools import ToolRuntime, tool
@@ -10,21 +12,25 @@ from langgraph.types import Command
 
 from agent.access import refuse, user_of
 from agent.context import Context, context_of
-from agent.rag.citations import disarmed, place
+from agent.conversation import this_turn
+from agent.rag.citations import disarmed
 from agent.rag.collection import catalog, read_passages
 from agent.rag.permissions import named_in, readable
-from agent.rag.retrieval import ranked, search
+from agent.rag.retrieval import Ranked, ranked, search, searched
 from agent.rag.settings import rag_settings
 from agent.rag.state import Citation, Passage
-from store_config.text import fold
+from store_config.text import fold, language
 
 Runtime = ToolRuntime[Context, Any]
 
 _MOST_PASSAGES = {"search_documents": 6, "read_document": 20}
 _LISTED = 100
-_CITE = """\
-Answer from these passages, in the user's language, and put the passage's number after each claim, \
-as in [{n}]. If none of them states the answer, say that you don't know."""
+_WEAK, _WEAK_SHOWN = 0.05, 3  # a passage that scores less is shown only if it is among the first
+_POOR = "These match poorly. If the memories in the notes answer the user, use those. "
+_CLOSING = """\
+The user wrote: «{asked}»
+Answer in your own words, in their language, and cite each passage that you use, as in [{n}]. If \
+nothing answers it, say that you don't know."""
 _NOTHING = "No passage was found. If the user asked about the team, say that you don't know."
 
 
@@ -32,8 +38,8 @@ _NOTHING = "No passage was found. If the user asked about the team, say that you
 async def search_documents(
     question: Annotated[
         str,
-        "One standalone question, with the names and codes that it depends on. Write Arabic and "
-        "Persian in their own script.",
+        "The user's question in their own words, made to stand alone: add the names and codes that "
+        "it depends on, from the conversation or the memories.",
     ],
     runtime: Runtime,
 ) -> Command[Any]:
@@ -43,15 +49,17 @@ async def search_documents(
 
         return await resume_search(question, runtime)  # release 0.1.0 paused this call
     runtime.stream_writer({"progress": {"step": "searching", "query": question}})
-    query = question[:2000]
-    ranking = await ranked(query, await search(runtime, await _collections(runtime), query))
-    passages = _numbered([each.passage for each in ranking], runtime)
+    ranking = await _search(question[:2000], runtime)
+    found = [each.passage for each in ranking]
+    found = found[:_WEAK_SHOWN] + [each for each in found[_WEAK_SHOWN:] if each["score"] >= _WEAK]
+    passages = _numbered(found, runtime)
     runtime.stream_writer({"progress": {"step": "found", "passages": len(passages)}})
 
     threshold = context_of(runtime, runtime.state).min_confidence
     threshold = rag_settings().min_confidence if threshold is None else threshold
     shown = [passage for passage in passages if passage["score"] >= (threshold or 0)]
-    text = f"{_as_text(shown)}\n\n{_CITE.format(n=shown[0]['n'])}" if shown else _NOTHING
+    remark = _POOR if shown and shown[0]["score"] < _WEAK else ""
+    text = _as_text(shown, remark, runtime) if shown else _NOTHING
     scores = [[each.similarity, each.keywords, each.logit] for each in ranking]
     return _result(text, passages, runtime, scores=scores, min_confidence=threshold)
 
@@ -76,8 +84,7 @@ async def read_document(
     span = slice((part - 1) * size, part * size)
     found = await read_passages(runtime, document["collection"], document["source"], span)
     passages = _numbered(found, runtime)
-    ending = f"Part {part} of {parts}. {_CITE.format(n=passages[0]['n'])}"
-    return _result(f"{_as_text(passages)}\n\n{ending}", passages, runtime)
+    return _result(_as_text(passages, f"Part {part} of {parts}. ", runtime), passages, runtime)
 
 
 @tool
@@ -99,6 +106,18 @@ def passages_in(message: Any) -> list[Citation]:
     """The numbered passages of a document tool's result. Any other message has none."""
     is_ours = isinstance(message, ToolMessage) and message.name in _MOST_PASSAGES
     return list(message.artifact["citations"]) if is_ours and message.artifact else []
+
+
+async def _search(query: str, runtime: Runtime) -> list[Ranked]:
+    """A model that translates the question may lose its point, so then both are searched for."""
+    names, asked = await _collections(runtime), _asked(runtime)[:2000]
+    best: dict[tuple[str, str], Ranked] = {}
+    for text in [query] if language(query) == language(asked) else [query, asked]:
+        for each in await ranked(text, await search(runtime, names, text)):
+            key = each.passage["source"], searched(each.passage)
+            if key not in best or each.passage["score"] > best[key].passage["score"]:
+                best[key] = each
+    return sorted(best.values(), key=lambda each: -each.passage["score"])
 
 
 async def _collections(runtime: Runtime) -> list[str]:
@@ -129,10 +148,26 @@ def _numbered(passages: Sequence[Passage], runtime: Runtime) -> list[Citation]:
     return [{**passage, "n": n} for n, passage in enumerate(passages[:room], start=first)]
 
 
-def _as_text(passages: Sequence[Citation]) -> str:
-    dates = [f", dated {each['date']}" if "date" in each else "" for each in passages]
-    pairs = zip(passages, dates, strict=True)
-    return "\n\n".join(f"{place(each)}{date}\n{disarmed(each['text'])}" for each, date in pairs)
+def _as_text(passages: Sequence[Citation], remark: str, runtime: Runtime) -> str:
+    """As JSON, which no passage can break out of, and which small models do not copy as prose.
+
+    The question is repeated, as they also lose it and its language over long passages.
+    """
+    lines = [
+        json.dumps(
+            {"cite": f"[{each['n']}]"}
+            | {key: each.get(key) for key in ("source", "heading", "page", "date") if key in each}
+            | {"text": disarmed(each["text"])},
+            ensure_ascii=False,
+        )
+        for each in passages
+    ]
+    closing = _CLOSING.format(asked=shorten(_asked(runtime), 300), n=passages[0]["n"])
+    return '{"passages": [\n' + ",\n".join(lines) + f"\n]}}\n\n{remark}{closing}"
+
+
+def _asked(runtime: Runtime) -> str:
+    return "".join(message.text for message in this_turn(runtime.state["messages"])[:1])
 
 
 def _result(text: str, passages: list[Citation], runtime: Runtime, **more: Any) -> Command[Any]:

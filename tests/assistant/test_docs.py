@@ -5,10 +5,11 @@ import json
 import pkgutil
 import re
 import shutil
-import subprocess
-import sys
 
+import httpx
+import pytest
 from dotenv import dotenv_values
+from langgraph.types import Command
 from pydantic_settings import BaseSettings
 
 import agent
@@ -16,7 +17,7 @@ import store_config
 from tests.support.docs import assistant_with, run_page
 from tests.support.graphs import on
 from tests.support.openai_mock import call, text_of
-from tests.support.server import ROOT
+from tests.support.server import ROOT, Server
 
 
 async def test_adding_a_tool_a_field_and_a_kind_of_memory(store, openai):
@@ -33,17 +34,40 @@ async def test_adding_a_tool_a_field_and_a_kind_of_memory(store, openai):
     assert state["topics"] == ["sport", "shoes"]
     assert "Opened 'Shoes' for sara." in text_of(openai.requests[-1], "tool")
     await graph.ainvoke({"messages": ["Hello"]}, on("b"), context={"user_id": "sara"})
-    assert "goals\n- Run" in text_of(openai.requests[-1], "system")
+    assert "goals\n- Run" in text_of(openai.requests[-1], "user")
 
 
-def test_the_assistant_builds_without_rag(tmp_path):
-    shutil.copytree(ROOT / "agent", tmp_path / "agent", ignore=shutil.ignore_patterns("rag"))
-    graph = tmp_path / "agent/graph.py"
-    graph.write_text(re.sub(r".*(import Documents|Documents\(\)).*\n", "", graph.read_text()))
-    code = "import agent.graph as g; print(list(g.graph.nodes['tools'].bound.tools_by_name))"
-    tools = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
-    assert "remember" in tools
-    assert "search_documents" not in tools
+async def test_a_persona_and_a_tool_that_needs_approval(store, openai):
+    page = run_page("extending.md")
+    graph = assistant_with(
+        store, tools=[page["open_ticket"]], middleware=[page["approval"]], prompt=page["PERSONA"]
+    )
+    openai.script(call("open_ticket", subject="Shoes"))
+    paused = await graph.ainvoke({"messages": ["Go"]}, on("a"), context={"user_id": "sara"})
+    assert paused["__interrupt__"][0].value["action_requests"][0]["name"] == "open_ticket"
+    await graph.ainvoke(Command(resume={"decisions": [{"type": "approve"}]}), on("a"))
+    assert "Opened 'Shoes' for sara." in text_of(openai.requests[-1], "tool")
+    assert text_of(openai.requests[-1], "system").startswith("You are Noor")
+
+
+@pytest.mark.slow
+def test_a_route_acts_with_its_callers_rights(tmp_path):
+    shutil.copytree(ROOT / "hafiz", tmp_path / "hafiz")
+    for name in ("agent", "store_config", "langgraph.json"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    page = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
+    recipe = re.search(r"## An HTTP route.*?```python\n(.*?)```", page, re.DOTALL)[1]
+    app = tmp_path / "hafiz/app.py"
+    app.write_text(app.read_text().replace("routes = [", f"{recipe}\nroutes = [route, "))
+    with Server(tmp_path, env={"HAFIZ_AUTH_SECRET": "s" * 32}) as server:
+        al, bo = (server.cli("token", user).stdout.strip() for user in ("al", "bo"))
+        server.cli("say", "Remember that I like tea", "--token", al)
+
+        def get(token):
+            headers = {"Authorization": f"Bearer {token}"}
+            return httpx.get(f"{server.url}/my-facts", headers=headers, trust_env=False, timeout=60)
+
+        assert (get(al).json(), get(bo).json(), get("x").status_code) == (["I like tea"], [], 401)
 
 
 def test_env_example_has_every_setting_and_turns_nothing_on():

@@ -1,6 +1,7 @@
 """What a request to the model holds: a constant start, then notes, attachments and errors."""
 
 import base64
+import json
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -140,3 +141,20 @@ async def test_an_error_shows_a_half_space_as_it_is(hafiz, openai):
     await hafiz.say("می‌روم")
     errors = text_of(openai.requests[-1], "tool")
     assert ("\\u" in errors, errors.count("می‌روم")) == (False, 2)
+
+
+@pytest.mark.parametrize(
+    ("form", "is_call"),
+    [
+        ("{}", True),
+        ("Sure.\n<tools>\n{}\n</tools>", True),
+        ("It looks like this:\n```json\n{}\n```", False),
+    ],
+)
+@pytest.mark.parametrize("name", ["remember", "Sara"])
+async def test_a_tool_call_written_as_text_is_made(hafiz, openai, form, is_call, name):
+    written = form.format(json.dumps({"name": name, "arguments": {"text": "Tea", "quote": "tea"}}))
+    openai.script(written, "Saved.")
+    is_call &= name == "remember"
+    assert await hafiz.say("I like tea") == ("Saved." if is_call else written)
+    assert await hafiz.texts("semantic") == ["Tea"] * is_call

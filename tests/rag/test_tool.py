@@ -1,5 +1,6 @@
 """The documents as the assistant uses them."""
 
+import json
 import re
 
 import pytest
@@ -20,16 +21,21 @@ def search(question=ASK_LEAVE):
     return call("search_documents", question=question)
 
 
+def passages(request):
+    lines = re.findall(r'^\{"cite".*\}', text_of(request, "tool"), re.MULTILINE)
+    return list(map(json.loads, lines))
+
+
 def numbers(request):
-    return [int(n) for n in re.findall(r"^\[(\d+)\] ", text_of(request, "tool"), re.MULTILINE)]
+    return [int(passage["cite"].strip("[]")) for passage in passages(request)]
 
 
 def citing(*phrases):
     """A reply that cites the latest passage with each phrase."""
 
     def reply(request):
-        passages = re.findall(r"^(\[\d+\]) .*\n(.*)", text_of(request, "tool"), re.MULTILINE)
-        return " ".join(f"Yes {[n for n, text in passages if p in text][-1]}." for p in phrases)
+        marks = [[p["cite"] for p in passages(request) if each in p["text"]] for each in phrases]
+        return " ".join(f"Yes {found[-1]}." for found in marks)
 
     return reply
 
@@ -45,7 +51,12 @@ async def test_a_question_takes_two_calls_and_the_second_streams_after_progress(
     ]
     assert events[:4] == ["searching", "found", "26", "-"]
     assert len(openai.requests) == 2
-    assert f"[1] {LEAVE_SOURCE}\n{LEAVE}" in text_of(openai.requests[1], "tool")
+    assert passages(openai.requests[1])[0] == {
+        "cite": "[1]",
+        "source": "leave.md",
+        "heading": "Leave › Annual leave",
+        "text": f"{LEAVE} Unused days expire in March.",
+    }
 
     state = await hafiz.state("t")
     *_, result, reply = state["messages"]
@@ -87,6 +98,12 @@ async def test_a_wrong_mark_gets_one_more_try_and_is_never_saved(hafiz, openai, 
     assert state["messages"][-1].text == f"{saved}\n\n- [1] {LEAVE_SOURCE}"
 
 
+async def test_a_mistranslated_question_is_also_searched_as_it_was_asked(hafiz, openai):
+    openai.script(search("Where is the canteen?"))
+    await hafiz.say("چند روز در هفته می‌توان دورکاری کرد؟")
+    assert passages(openai.requests[-1])[0]["source"] == "remote.md"
+
+
 async def test_a_list_of_sources_that_the_model_wrote_is_not_doubled(hafiz, openai):
     openai.script(search(), f"26 [1].\n\n[1] {LEAVE_SOURCE}")
     assert await hafiz.say(ASK_LEAVE) == f"26 [1].\n\n- [1] {LEAVE_SOURCE}"
@@ -123,7 +140,7 @@ async def test_it_lists_documents_and_reads_one_in_parts_and_in_order(hafiz, lib
     await hafiz.say("Summarise the steps")
     read = text_of(openai.requests[-1], "tool")
     assert "- hr/Steps.md 2026-03-01\n- it/equipment.pdf" in read
-    assert "[1] hr/Steps.md, Step 0, dated 2026-03-01" in read
+    assert passages(openai.requests[-1])[0]["date"] == "2026-03-01"
     assert re.findall(r"Do thing (\d+)", read) == list(map(str, range(25)))
     assert all(text in read for text in ("Part 2 of 2", "parts 1 to 2", "There are: hr/Steps.md"))
 

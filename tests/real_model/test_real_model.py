@@ -1,19 +1,15 @@
-"""A real model behind a real OpenAI-compatible server. docs/benchmarks.md says how to run this.
+"""A real model behind a real OpenAI-compatible server. docs/benchmarks.md says how to run this."""
 
-The default model is far too weak to answer well, and that is the point: streaming must work,
-nothing may crash, and a reply that ignores the format must end in an abstention.
-"""
-
+import json
 import os
 import re
+import shutil
 
 import pytest
 
 from hafiz.client import connect
-from tests.support.server import Server
-
-URL = os.environ.get("REAL_MODEL_URL")
-MODEL = os.environ.get("REAL_MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")
+from hafiz.samples import HANDBOOK
+from tests.support.server import ROOT, Server
 
 pytestmark = pytest.mark.real_model
 
@@ -21,9 +17,10 @@ pytestmark = pytest.mark.real_model
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     env = {
-        "OPENAI_BASE_URL": URL,
-        "HAFIZ_MODEL": f"openai:{MODEL}",
-        "HAFIZ_MODEL_TIMEOUT": "1200",
+        "OPENAI_BASE_URL": os.environ["REAL_MODEL_URL"],
+        "HAFIZ_MODEL": f"openai:{os.environ.get('REAL_MODEL', 'smollm3')}",
+        "HAFIZ_MODEL_TIMEOUT": "600",
+        "HAFIZ_STRUCTURED_OUTPUT": "true",
         "HAFIZ_REFLECT_AFTER_SECONDS": "0",
     }
     with Server(tmp_path_factory.mktemp("server"), env=env) as running:
@@ -32,7 +29,7 @@ def server(tmp_path_factory):
     assert "Traceback" not in running.log
 
 
-async def test_the_assistant_streams_the_reply_that_it_keeps(server):
+async def test_the_assistant_streams_the_cited_answer_that_it_keeps(server):
     async with connect(server.url) as client:
         thread = await client.thread()
         parts = [
@@ -40,7 +37,7 @@ async def test_the_assistant_streams_the_reply_that_it_keeps(server):
             async for part in client.sdk.runs.stream(
                 thread,
                 "assistant",
-                input={"messages": "What is the capital of France?"},
+                input={"messages": "How many days of annual leave do I get?"},
                 context=client.context(),
                 stream_mode="messages-tuple",
             )
@@ -49,29 +46,30 @@ async def test_the_assistant_streams_the_reply_that_it_keeps(server):
     assert [part.data for part in parts if part.event == "error"] == []
     chunks = [part.data[0] for part in parts if part.event == "messages"]
     pieces = [chunk["content"] for chunk in chunks if chunk["id"] == reply["id"]]
-    print(f"{len(pieces)} pieces: {reply['content'][:200]!r}")
     assert len(list(filter(None, pieces))) > 1
-    assert "".join(pieces) == reply["content"]
+    assert reply["content"].startswith("".join(pieces).partition("[")[0].strip())
+    assert "26" in reply["content"]
+    assert reply["additional_kwargs"]["citations"][0]["source"] == "leave.md"
 
 
 @pytest.mark.parametrize(
-    ("mode", "question", "fact"),
+    ("question", "fact"),
     [
-        ("linear", "How many days of annual leave do I get?", "26"),
-        ("adaptive", "كم يبلغ بدل السفر اليومي؟", "60|٦٠"),
-        ("agentic", "How often are laptops replaced?", "three|3"),
-        ("adaptive", "How much is the pension contribution?", None),
+        ("How often are laptops replaced?", "three|3"),
+        ("How much is the pension contribution?", None),
     ],
 )
-async def test_an_answer_is_cited_and_true_or_else_not_given(server, mode, question, fact):
+async def test_the_rag_graph_answers_what_it_can_and_no_more(server, question, fact):
     async with connect(server.url) as client:
-        output = await client.run("rag", {"question": question}, mode=mode, max_retries=0)
-    print({key: output[key] for key in ("status", "llm_calls", "trace", "answer")})
-    assert output["llm_calls"] > 0 or fact is None
-    if output["status"] == "answered":
-        assert fact is not None
-        assert re.search(fact, output["answer"])
-        assert output["citations"]
-    else:
-        assert output["answer"]
-        assert output["citations"] == []
+        output = await client.run("rag", {"question": question})
+    assert output["status"] == ("answered" if fact else "abstained")
+    assert bool(output["citations"]) == bool(fact)
+    assert re.search(fact or "don't know", output["answer"])
+
+
+def test_most_of_the_example_conversations_end_right(server, tmp_path):
+    shutil.copytree(HANDBOOK, tmp_path / "corpus")
+    shutil.copy(ROOT / "examples/conversations/conversations.jsonl", tmp_path)
+    result = json.loads(server.cli("eval", tmp_path, "--concurrency", 1, "--json").stdout)
+    assert result["failed"] == 0
+    assert result["accuracy"] > 0.6

@@ -6,6 +6,7 @@ from langchain.agents import create_agent
 
 from agent import graph
 from agent.context import Context
+from agent.prompts import SYSTEM
 from agent.state import State
 from tests.support.graphs import attach
 from tests.support.server import ROOT
@@ -19,11 +20,12 @@ def run_page(name, **names):
     return names
 
 
-def assistant_with(store, saver=None, *, tools=(), middleware=(), state=State):
+def assistant_with(store, saver=None, *, tools=(), middleware=(), state=State, prompt=SYSTEM):
     """The assistant, as it would be after a reader's edits to agent/graph.py."""
     agent = create_agent(
         graph.OfflineModel(),
         tools,
+        system_prompt=prompt,
         middleware=[*graph.middleware, *middleware],
         state_schema=state,
         context_schema=Context,
