@@ -4,6 +4,7 @@ Each row becomes a paragraph of `name: value` pairs. The titles and labels above
 its heading, so that "Unit: kWh" is on every passage that holds its figures.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -84,6 +85,8 @@ def _section(rows: list[Row], level: int) -> Iterator[str]:
     table = rows[start:]
     if _has_groups(table):
         table[0] = _spread(table[0])
+    elif _has_units(table):
+        table[1] = [Cell(cell.text.strip("-–"), is_header=True) for cell in table[1]]
     names, depth = tables.header(table)
     for row in table[depth:]:
         named = [""] if row[0] is row[-1] else names
@@ -119,6 +122,18 @@ def _has_groups(rows: list[Row]) -> bool:
     )
     repeats = len(set(names)) < len(names) and any(map(is_figure, rows[2]))
     return gaps and (repeats or bool(top[0].text and not second[0].text))
+
+
+def _has_units(rows: list[Row]) -> bool:
+    """Whether the second row only says what the figures below it are in: "kg", "$"."""
+    if (
+        len(rows) < 3
+        or rows[1][0].text
+        or len(filled(rows[0])) < sum(bool(c.text) for c in rows[0])
+    ):
+        return False
+    pairs = [(unit, value) for unit, value in zip(*rows[1:3], strict=True) if unit.text]
+    return all(is_figure(value) and not re.search(r"\d", unit.text) for unit, value in pairs)
 
 
 def _spread(groups: Row) -> Row:

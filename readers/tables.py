@@ -113,7 +113,7 @@ def _goes_on(first: Row, above: Row, row: Row) -> bool:
     """Whether `row` is still part of the header."""
     if _is_banner(row):
         return False
-    if all(cell.is_header for cell in filled(row)):
+    if all(cell.is_header or not cell.text for cell in row) and any(c.is_header for c in row[1:]):
         return True
     divides = any(
         above[n] is above[n + 1] and above[n].text and row[n] is not row[n + 1] and row[n + 1].text

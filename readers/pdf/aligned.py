@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 
 from readers.pdf.bidi import CELL_BORDER, leaning
 from readers.pdf.lines import Line
-from readers.pdf.ruled import Table
+from readers.pdf.ruled import Table, is_numeric
 from readers.tables import Cell
 
 _ROW_STEP = 3.6  # in ems: lines further apart are not rows of one table
@@ -76,8 +76,12 @@ def _columns(run: list[Line]) -> list[Span]:
 
 def _with_names(columns: list[Span], run: list[Line]) -> list[Span]:
     """A centred name may stand beside its values, not over them. It joins the nearest unnamed."""
-    named = {n for part in run[0].parts for n in _under(part, columns)}
-    places = (_under(part, columns) for line in run[1:] for part in line.parts or [line])
+    # The header ends where figures begin. Of several lines, its fullest names the columns.
+    figures = (n for n, line in enumerate(run[:4]) if any(map(is_numeric, line.parts)))
+    depth = next(figures, 1) or 1
+    names = max(run[:depth], key=lambda line: len(line.parts)).parts
+    named = {n for part in names for n in _under(part, columns)}
+    places = (_under(part, columns) for line in run[depth:] for part in line.parts or [line])
     used = {under[0] for under in places if len(under) == 1}
     pairs = [n for n in range(len(columns) - 1) if {n, n + 1} & (named - used)]
     pairs = [n for n in pairs if {n, n + 1} & (used - named)]

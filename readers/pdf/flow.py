@@ -11,7 +11,7 @@ from readers.pdf.lines import Line
 from readers.splitting import SENTENCE_END
 
 _FINISHED = re.compile(r"[.!?؟:][\"'»”’)\]]*(?:\^\d+)?$")
-_ITEM = r"(?:[-•*▪◦☐☒]|\(?(?:\d{1,2}(?:\.\d+)*|\w)[.)])\s"
+ITEM = r"(?:[-•*▪◦☐☒]|\(?(?:\d{1,2}(?:\.\d+)*|\w)[.)])\s"
 
 
 @dataclass
@@ -40,7 +40,7 @@ def mend_breaks(pages: list[list[Block]], body: float) -> None:
             is_break = next_page > page or below.lines[0].baseline < above.lines[0].baseline + 1
             measure = widths[page][len(widths[page]) * 4 // 5]
             if is_break and _runs_on(above, below, measure):
-                rest, *after = re.split(rf"{SENTENCE_END}|\n(?={_ITEM})", below.text, maxsplit=1)
+                rest, *after = re.split(rf"{SENTENCE_END}|\n(?={ITEM})", below.text, maxsplit=1)
                 above.text, below.text = f"{above.text}{WRAP}{rest}", "".join(after)
 
 
@@ -53,7 +53,7 @@ def _runs_on(above: Block, below: Block, measure: float) -> bool:
     last, first = above.lines[-1], below.lines[0]
     if above.level or below.level or last.size != first.size or not above.text:
         return False
-    if _FINISHED.search(above.text) or re.match(_ITEM, below.text):
+    if _FINISHED.search(above.text) or re.match(ITEM, below.text):
         return False
     if CELL_BORDER in last.seen + first.seen or last.width < 12 * last.size:
         return False

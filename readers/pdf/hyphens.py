@@ -20,7 +20,7 @@ def unwrap(text: str, used: Container[str]) -> str:
         return f"{head}-{tail}" if _is_compound(head, tail, used) else head + tail
 
     text = re.sub(rf"\b(\w+)[-‐]{WRAP}(\w+)", mend, text)
-    return re.sub(f"\xad{WRAP}?", "", text).replace(WRAP, " ")
+    return re.sub(rf"\xad{WRAP}?|(?<=\w[–—]){WRAP}", "", text).replace(WRAP, " ")
 
 
 def _is_compound(head: str, tail: str, used: Container[str]) -> bool:

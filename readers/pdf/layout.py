@@ -7,7 +7,7 @@ from itertools import chain, groupby, pairwise
 
 from readers import inline, tables
 from readers.pdf.bidi import CELL_BORDER, leaning, logical
-from readers.pdf.flow import Block, mend_breaks
+from readers.pdf.flow import ITEM, Block, mend_breaks
 from readers.pdf.hyphens import WRAP, unwrap, vocabulary
 from readers.pdf.lines import Line
 from readers.pdf.ruled import Table
@@ -103,4 +103,5 @@ def _paragraph(block: list[Line], *, right_to_left: bool) -> str:
         read = logical(line.seen, right_to_left=right_to_left)
         full = line.width > max(margin, 12 * line.size) or re.search(r"\w[-‐\xad]$", read)
         text += read + (WRAP if full and CELL_BORDER not in line.seen else "\n")
+    text = re.sub(rf"(?<=[.:;؛]){WRAP}(?={ITEM})", "\n", text)  # a list's item that fills its line
     return _STRETCH.sub("", text.strip())

@@ -52,6 +52,10 @@ def lines_and_tables(glyphs: list[Glyph], rules: list[Rect]) -> Iterator[Line | 
             yield waiting.pop(number)
 
 
+def is_numeric(line: Line) -> bool:
+    return is_figure(Cell("".join(line.seen)))
+
+
 def _joined(rules: Iterable[_Rule]) -> list[_Rule]:
     """Whole lines, from borders that are drawn cell by cell and often twice."""
     tracks: list[list[_Rule]] = []
@@ -124,5 +128,5 @@ def _is_believable(table: Table) -> bool:
     if len(cells) < len({cell for row in table.rows for cell in row}) / 5:
         return False
     gapped = sum(any(CELL_BORDER in line.seen for line in cell) for cell in cells)
-    figures = (sum(is_figure(Cell("".join(line.seen))) for line in cell) for cell in cells)
+    figures = (sum(map(is_numeric, cell)) for cell in cells)
     return gapped < len(cells) / 3 and (len(table.rows) > 4 or max(figures) < 2)

@@ -61,7 +61,9 @@ def _candidates(
             if line.baseline not in levels[:_MOST_LINES] or not 0 <= depth < _MARGIN:
                 continue
             gap, following = [*steps[levels.index(line.baseline) :], height, 0][:2]
-            if line.parts and gap < 1.3 * following and following != height:
+            inner = levels[levels.index(line.baseline) + 1 :][:2]
+            above_rows = any(other.parts for other in own if other.baseline in inner)
+            if line.parts and above_rows and gap < 1.3 * following:
                 continue  # the header of a table that goes on for pages
             text, place = "".join(line.seen), round(depth * 40)
             keys: list[object] = [(at_foot, place, text)]

@@ -56,6 +56,7 @@ def test_labels_above_the_header_become_the_heading(labels, table, row, separato
             "Item,Price\nTea,2\nTea,2\nTea,2\n\nSoup,free\nBun,1",
             [f"Item: {x}" for x in (*["Tea; Price: 2"] * 3, "Soup; Price: free", "Bun; Price: 1")],
         ),
+        ("Item,Load\n,kg\nTea,2", ["Item: Tea; Load / kg: 2"]),
         ("Item,Price\nTea,2,hot\nBun,1", ["Item: Tea; Price: 2; hot", "Item: Bun; Price: 1"]),
         ("Item,Size,Price\nTea,S,2\nBun\n", ["Item: Tea; Size: S; Price: 2", "Item: Bun"]),
         (

@@ -52,6 +52,10 @@ def test_a_header_of_two_rows_a_caption_and_a_label_across_the_table():
         ("<math><mfrac><mi>a</mi><msup><mi>b</mi><mn>2</mn></msup></mfrac></math>", "a/(b^2)"),
         ("<ol start=3 type=a><li>x<ol><li>y</ol><li value=9>z</ol>", "c. x\n  1. y\ni. z"),
         ("<input type=checkbox checked>Tea <input type=checkbox>Milk", "☒ Tea ☐ Milk"),
+        (
+            "<table><tr><th>Day<th>Fee<tr><th>Fri<td><tr><th>Sat<td>4</table>",
+            "| Day | Fee |\n| --- | --- |\n| Fri | |\n| Sat | 4 |",
+        ),
         ("<del>30</del> 20", "~~30~~ 20"),
         ("<pre>a\n  # b</pre>", "```\na\n  # b\n```"),
         ('True.<sup><a href="#cite-2">[2]</a></sup>', "True."),
