@@ -87,9 +87,9 @@ async def test_studio_gets_a_description_schemas_and_a_connected_graph_for_each(
         assert schemas["input_schema"], name
         assert schemas["output_schema"], name
         assert schemas["state_schema"], name
-        assert all(
-            field["description"] for field in schemas["context_schema"]["properties"].values()
-        )
+        if name != "report":  # which takes no context
+            fields = schemas["context_schema"]["properties"].values()
+            assert all(field["description"] for field in fields)
         graph = await studio.assistants.get_graph(assistant["assistant_id"])
         linked = {edge[end] for edge in graph["edges"] for end in ("source", "target")}
         assert linked == {node["id"] for node in graph["nodes"]}, name

@@ -9,7 +9,11 @@ from tests.server.test_erase import files_with
 
 pytestmark = pytest.mark.slow
 
-SERVER_ENV = {"HAFIZ_AUTH_SECRET": SECRET, "HAFIZ_AUTH_ROLES_CLAIM": "realm_access.roles"}
+SERVER_ENV = {
+    "HAFIZ_AUTH_SECRET": SECRET,
+    "HAFIZ_AUTH_ROLES_CLAIM": "realm_access.roles",
+    "HAFIZ_REFLECT_AFTER_SECONDS": "3600",
+}
 LEAVER = "سارة.k@example.org"
 
 
