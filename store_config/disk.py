@@ -4,6 +4,7 @@ import errno
 from collections.abc import Callable
 from typing import Any
 
+import httpx
 import orjson
 import structlog
 from starlette.datastructures import Headers
@@ -24,6 +25,8 @@ def is_full(error: BaseException) -> bool:
         return any(map(is_full, error.exceptions))
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    if isinstance(error, httpx.HTTPStatusError):  # From a call that the server made to itself.
+        return error.response.status_code == 507
     return str(error) in ("database or disk is full", "disk I/O error")
 
 

@@ -35,6 +35,12 @@ def apply() -> None:
 async def _in_process(request: httpx.Request) -> httpx.Response:
     calling = get_auth_ctx()
     user = calling.user if calling else await _as_server(request)
+    if request.url.path == "/runs/crons/search":
+        # Aegra drops the owner that the rules stamp on a cron, but shows a user only their own.
+        search = json.loads(request.content)
+        if (search.get("metadata") or {}).get(OWNER) == user.identity:
+            del search["metadata"][OWNER]
+        request = httpx.Request("POST", request.url, json=search)
 
     async def as_user(scope: Scope, receive: Receive, send: Send) -> None:
         scope.update({"user": user, _AUTH_RESULT_SCOPE_KEY: user})

@@ -190,9 +190,10 @@ async def test_a_full_disk_is_named_and_loses_nothing(server, model):
         model.release("hold disk1")
         model.release("hold disk2")
         assert ["disk is full" in str(each) for each in await under_way] == [True, True]
-        with pytest.raises(httpx.HTTPStatusError, match="disk is full") as refusal:
-            await new_thread(user)
-        assert refusal.value.response.status_code == 507
+        for caller in (user, server.client(token("newcomer"))):
+            with pytest.raises(httpx.HTTPStatusError, match="disk is full") as refusal:
+                await new_thread(caller)
+            assert refusal.value.response.status_code == 507
     finally:
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limit)
     assert await transcript(user, thread) == before
