@@ -14,7 +14,7 @@ from typing import Any
 
 import httpx
 
-from hafiz.cli.replies import reply_in
+from hafiz.cli.replies import reply_in, user_message
 from hafiz.client import DEFAULT_URL, Failure, connect
 from store_config.auth.tokens import auth_settings, mint
 
@@ -32,12 +32,11 @@ async def answer(message: dict[str, Any]) -> str:
         return "Write your question as text. /clear empties the conversation."
     user = f"telegram:{sender}"
     token = mint(user, timedelta(minutes=10)) if auth_settings().secret else None
-    # With its id, a message that Telegram delivers again after a restart is still one turn.
-    turn = {"role": "user", "content": message["text"], "id": f"telegram-{message['message_id']}"}
+    turn = user_message(message["text"])
     try:
         async with connect(HAFIZ, token, user) as server:
             thread = await server.thread(f"telegram:{message['chat']['id']}")
-            return reply_in(await server.run("assistant", {"messages": [turn]}, thread=thread))
+            return reply_in(await server.run("assistant", turn, thread=thread))
     except Failure as failure:
         return str(failure)
 
@@ -61,7 +60,8 @@ async def main() -> None:
     if not (token := os.environ.get("TELEGRAM_TOKEN")):
         sys.exit("Set TELEGRAM_TOKEN to the token that @BotFather gave you.")
     async with httpx.AsyncClient(base_url=f"{API}/bot{token}/", timeout=60) as bot:
-        poll = {"offset": 0, "timeout": 50, "allowed_updates": ["message"]}
+        # Each poll confirms the update before it, so a restart repeats at most one message.
+        poll = {"offset": 0, "limit": 1, "timeout": 50, "allowed_updates": ["message"]}
         while (updates := await call(bot, "getUpdates", **poll)) is not None:
             for update in updates:
                 poll["offset"] = update["update_id"] + 1

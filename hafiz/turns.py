@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -70,9 +71,19 @@ def extras(message: Message) -> dict[str, Any]:
     return message.get("additional_kwargs") or {}
 
 
+def is_summary(message: Message) -> bool:
+    """A summary has the user's role, but a model wrote it."""
+    return "lc_source" in extras(message)
+
+
 def is_question(message: Message) -> bool:
-    """Whether the user wrote it. A summary has their role too, but a model wrote it."""
-    return bool(message["type"] == "human" and "lc_source" not in extras(message))
+    return bool(message["type"] == "human" and not is_summary(message))
+
+
+def messages_in(state: Mapping[str, Any]) -> list[Message]:
+    """Those of a thread's state, as `threads.get_state` gives it."""
+    messages: list[Message] = (state["values"] or {}).get("messages", [])
+    return messages
 
 
 def without_sources(reply: Message) -> str:

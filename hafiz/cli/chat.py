@@ -94,6 +94,8 @@ def chat(
         thread_id = asyncio.run(begin())
         err.print(f"Studio: https://smith.langchain.com/studio/?baseUrl={url}", style="dim")
         err.print("/clear empties the conversation and keeps memory; /quit leaves.", style="dim")
+        if token:
+            err.print("Admins see your unanswered questions and token counts.", style="dim")
         with _surviving():
             decide()
         while (text := _read()) is not None:

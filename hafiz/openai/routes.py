@@ -41,7 +41,11 @@ async def completions(request: Request) -> Response:
         return StreamingResponse(events, media_type="text/event-stream", headers=UNBUFFERED)
     text = "".join([piece async for piece in pieces])
     message = {"role": "assistant", "content": text, "refusal": None}
-    body = shapes.choice(shapes.finish_reason(turn), message=message) | shapes.usage(turn) | shapes.passages(turn)
+    body = (
+        shapes.choice(shapes.finish_reason(turn), message=message)
+        | shapes.usage(turn)
+        | shapes.passages(turn)
+    )
     return JSONResponse(shapes.head(asked.model, "chat.completion") | body)
 
 

@@ -6,10 +6,9 @@ same with the reply. Only what the thread lacks is sent to it, and no turn is re
 
 import hashlib
 import json
-from typing import Any
 
 from hafiz.client import Connection
-from hafiz.turns import Message, is_question, removals, text_of
+from hafiz.turns import Message, is_question, messages_in, removals, text_of
 from store_config.identity import OWNER
 
 _ASKED, _ANSWERED = "openai_asked", "openai_answered"
@@ -20,11 +19,11 @@ async def open_thread(server: Connection, messages: list[Message]) -> tuple[str,
     """The thread for a conversation that ends with the user's words, and the input to send it."""
     history, new = _split(messages)
     labels = {_ASKED: _digest(messages), _ANSWERED: ""}
-    if thread := await _find(server, _ASKED, messages):  # a retry, or "regenerate"
-        state: Any = await server.sdk.threads.get_state(thread)
-        if turn := _last_turn(state["values"].get("messages", []), new[-1]):
-            await server.sdk.threads.update(thread, metadata=labels)
-            return thread, [*removals(turn[1:]), turn[0]]  # The same id makes it the same turn.
+    thread = await _find(server, _ASKED, messages)  # a retry, or "regenerate"
+    saved = messages_in(await server.sdk.threads.get_state(thread)) if thread else []
+    if thread and (turn := _last_turn(saved, new[-1])):
+        await server.sdk.threads.update(thread, metadata=labels)
+        return thread, [*removals(turn[1:]), turn[0]]  # The same id makes it the same turn.
     if history and (thread := await _find(server, _ANSWERED, history)):
         await server.sdk.threads.update(thread, metadata=labels)
         return thread, new

@@ -17,7 +17,7 @@ from starlette.responses import JSONResponse, Response
 
 from hafiz.admin.records import MAX_COMMENT_CHARS
 from hafiz.requests import Caller, parsed
-from hafiz.turns import extras, text_of, without_sources
+from hafiz.turns import extras, messages_in, text_of, without_sources
 from hafiz.web import views
 from hafiz.web.endpoints import endpoint, path_id
 from store_config.namespaces import user_namespace
@@ -45,8 +45,7 @@ async def of_thread(caller: Caller, thread: str) -> dict[str, dict[str, Any]]:
 @endpoint
 async def rate(request: Request, caller: Caller) -> Response:
     thread, given = path_id(request, "thread"), await parsed(request, Rating)
-    state: Any = await caller.sdk.threads.get_state(thread)
-    turns = views.split(state["values"].get("messages", []))
+    turns = views.split(messages_in(await caller.sdk.threads.get_state(thread)))
     turn = next((each for each in turns if each[-1]["id"] == given.reply), [])
     if not turn or not (reply := views.reply_of(turn)):
         raise HTTPException(409, "That reply is no longer in this conversation.")

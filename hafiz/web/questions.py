@@ -30,6 +30,8 @@ class Question(BaseModel):
     private: bool = False
     replaces: str | None = None
     """The id of the question that is edited, or asked again."""
+    checkpoint: uuid.UUID | None = None
+    """Where to find that question, if a summary has replaced it since."""
     timezone: str | None = None
     collection: str | None = None
 

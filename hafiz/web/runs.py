@@ -12,7 +12,7 @@ from starlette.responses import Response
 
 from hafiz import pauses
 from hafiz.requests import Caller, parsed
-from hafiz.turns import Message, extras, removals
+from hafiz.turns import Message, extras, messages_in, removals
 from hafiz.web import streams, views
 from hafiz.web.endpoints import endpoint, path_id
 from hafiz.web.questions import Question
@@ -43,10 +43,11 @@ class Decided(BaseModel):
 async def ask(request: Request, caller: Caller) -> Response:
     """Send a question. An edit takes its message's place and id, and removes all that followed."""
     thread, question = path_id(request, "thread"), await parsed(request, Question)
+    checkpoint = question.checkpoint and str(question.checkpoint)
     messages: list[Message] = []
     with suppress(NotFoundError):  # The page chooses a new thread's id, and the run creates it.
-        state: Any = await caller.sdk.threads.get_state(thread)
-        messages = (state["values"] or {}).get("messages", [])
+        state = await caller.sdk.threads.get_state(thread, checkpoint_id=checkpoint)
+        messages = messages_in(state)
     undone = list(dropwhile(lambda message: message["id"] != question.replaces, messages))
     if question.replaces and not undone:
         raise HTTPException(409, "That message is no longer in this conversation.")
@@ -57,6 +58,7 @@ async def ask(request: Request, caller: Caller) -> Response:
         input={"messages": [*removals(undone[1:]), message]},
         context=caller.context(**question.context(message)),
         if_not_exists="create",
+        checkpoint_id=checkpoint,
     )
     if len(undone) == len(messages):  # It is the first question.
         title = views.title(question.text) or views.title(" ".join(extras(message)["files"]))

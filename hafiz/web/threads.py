@@ -7,7 +7,7 @@ from starlette.requests import Request
 
 from hafiz import pauses
 from hafiz.requests import Caller
-from hafiz.turns import Message, extras, is_question, text_of
+from hafiz.turns import is_question, is_summary, messages_in, text_of
 from hafiz.web import feedback, views
 from hafiz.web.endpoints import endpoint, path_id
 from store_config.identity import OWNER
@@ -47,7 +47,7 @@ async def read(request: Request, caller: Caller) -> Any:
     # Runs first: one that ends before the state is read is still rejoined, and no reply is missed.
     run = await active_run(caller, thread)
     state: Any = await caller.sdk.threads.get_state(thread)
-    messages: list[Message] = (state["values"] or {}).get("messages", [])
+    messages = messages_in(state)
     if run:  # A queued run's question is not in the state yet.
         sent = {each["id"]: each for each in views.sent_with(run)}
         merged = {each["id"]: each for each in messages} | sent
@@ -56,7 +56,7 @@ async def read(request: Request, caller: Caller) -> Any:
     turns = [views.turn_view(turn) for turn in views.split(messages)]
     return {
         "turns": [t | {"rating": t["reply"] and ratings.get(t["reply"]["id"])} for t in turns],
-        "summarised": any("lc_source" in extras(each) for each in messages[:2]),
+        "summary": next((each["id"] for each in messages if is_summary(each)), None),
         "run": run and run["run_id"],
         "pauses": [] if run else pauses.in_state(thread, state),
     }

@@ -58,8 +58,10 @@ class BotAPI(BaseHTTPRequestHandler):
 
     def result(self, method, asked, bot):
         if method == "getUpdates":
-            waiting = [each for each in bot.updates if each["update_id"] >= asked["offset"]][:3]
-            return {"result": waiting} if waiting else refusal(401, "Unauthorized")
+            waiting = [each for each in bot.updates if each["update_id"] >= asked["offset"]]
+            return (
+                {"result": waiting[: asked["limit"]]} if waiting else refusal(401, "Unauthorized")
+            )
         if method == "sendChatAction":
             return {"result": True}
         if method != "sendMessage" or "parse_mode" in asked:

@@ -62,7 +62,13 @@ def test_web_starts_a_server_with_the_samples_and_opens_the_page(tmp_path):
     nobody = Server(tmp_path, env={"HAFIZ_DATA_DIR": str(tmp_path / "data"), "BROWSER": browser})
     command = [sys.executable, "-m", "hafiz", "web", "--samples", "--url", nobody.url]
     with subprocess.Popen(
-        command, cwd=tmp_path, env=nobody.env, stderr=subprocess.PIPE, encoding="utf-8"
+        command,
+        cwd=tmp_path,
+        env=nobody.env,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+        # A job in the background of a script would inherit that Ctrl-C is ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as web:
         try:
             assert any("Ctrl-C" in line for line in web.stderr)

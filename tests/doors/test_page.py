@@ -96,6 +96,27 @@ def test_any_turn_can_be_edited_or_regenerated(page, server, key, mock):
     assert memories(server, key, "episodic") == ["remember: I live in Amman"]
 
 
+def test_turns_that_were_summarised_can_still_be_read_and_edited(page, server, key, mock):
+    said = [f"{n} {'word ' * 3000}".strip() for n in range(5)]
+    for text in said:
+        mock.script(*["Short."] * 2)  # a summary, if one is due, and the reply
+        say(page, text)
+    mock._script.clear()
+    assert len(threads(server, key)[0]) < 5
+    expect(page.locator(".bubble")).to_have_text(said)
+    page.reload()
+    press(page, "Show earlier messages")
+    expect(page.locator(".bubble")).to_have_text(said)
+
+    press(page.locator(".turn").nth(1), "Edit message")
+    page.get_by_role("textbox", name="Edit message").fill("instead")
+    page.keyboard.press("Enter")
+    press(page.get_by_role("dialog"), "Ask again")
+    expect(page.locator(".turn .markdown")).to_have_text(["Short.", "Re: instead"])
+    assert threads(server, key) == [[said[0], "instead"]]
+    assert memories(server, key, "episodic") == [said[0], "instead"]
+
+
 def test_a_file_stays_with_its_turn_and_a_refused_one_loses_nothing(page, mock):
     def attach(name, data):
         file = {"name": name, "mimeType": "application/octet-stream", "buffer": data}

@@ -109,7 +109,7 @@ def test_an_admin_sees_feedback_and_usage(visit, server, key, admin_key, user):
     expect(rows).to_contain_text(["Is there a gym", re.compile("<b>I get 30</b>.*leave.md")])
     admin.get_by_role("link", name="Usage").click()
     expect(admin.locator("tr", has_text=user).locator(".number")).to_have_text(
-        ["4", "40", "20", "60"]
+        ["60", "40", "20", "4"]
     )
 
 

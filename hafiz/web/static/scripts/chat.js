@@ -2,17 +2,19 @@
 
 import { api, lines, option, request } from "./api.js";
 import { composer, isPrivate } from "./composer.js";
-import { announce, fill, h, icon, logo, reporting } from "./dom.js";
+import { announce, button, fill, h, icon, logo, reporting } from "./dom.js";
 import { t } from "./i18n.js";
 import { pauseCard } from "./pauses.js";
 import { threadsChanged } from "./sidebar.js";
+import { newId, reader } from "./thread.js";
 import { draftView, turnView } from "./turn.js";
 
 const RETRY_MS = 3000;
 
 export function chatPage(session, opened, signal) {
   const id = opened ?? newId();
-  const path = `threads/${id}`;
+  const path = `threads/${encodeURIComponent(id)}`;
+  const read = reader(path, signal);
   const log = h("div.log");
   const scroller = h("div.scroller", {}, log);
   const draft = h("div.reply", { "aria-busy": true });
@@ -23,7 +25,7 @@ export function chatPage(session, opened, signal) {
   let started = null; // settles once the server has the run, which cannot be stopped sooner
 
   function draw() {
-    const { turns, pauses, run, summarised } = thread;
+    const { turns, pauses, run, earlier } = thread;
     const blank = !turns.length && !run && !failure;
     const actions = { path, ask, busy: Boolean(run), canRate: session.graphs.includes("report") };
     const focused = log.contains(document.activeElement);
@@ -34,7 +36,8 @@ export function chatPage(session, opened, signal) {
         log,
         blank &&
           h("div.welcome", {}, logo(), h("h1", {}, t("chat.welcome")), h("p", {}, t("chat.about"))),
-        summarised && h("p.divider", {}, t("chat.summarised")),
+        earlier === "hidden" && button(t("chat.earlier"), showEarlier, "quiet"),
+        earlier === "expired" && h("p.divider", {}, t("chat.summarised")),
         turns.map((turn, n) => {
           const later = turns.length - 1 - n;
           return turnView(turn, { ...actions, later, paused: !later && pauses.length });
@@ -46,6 +49,11 @@ export function chatPage(session, opened, signal) {
       ),
     );
     if (focused) input.focus();
+  }
+
+  async function showEarlier() {
+    thread = await read(true);
+    draw();
   }
 
   /** Stay at the end as it grows, unless the reader has scrolled away from it. */
@@ -124,7 +132,7 @@ export function chatPage(session, opened, signal) {
   async function settle() {
     while (!signal.aborted) {
       try {
-        thread = await api(path, { signal });
+        thread = await read();
         draw();
         if (!thread.run) break;
         await follow(await request(`${path}/runs/${thread.run}`, { signal }));
@@ -152,12 +160,6 @@ export function chatPage(session, opened, signal) {
 
   fill(draft, draftView({}));
   opened ? reporting(settle)() : draw();
-  if (matchMedia("(pointer: fine)").matches) requestAnimationFrame(input.focus);
+  requestAnimationFrame(input.focus);
   return page;
-}
-
-/** A version 4 UUID. crypto.randomUUID is missing on a page that is served without TLS. */
-function newId() {
-  const digit = () => crypto.getRandomValues(new Uint8Array(1))[0] % 16;
-  return "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx".replace(/x/g, () => digit().toString(16));
 }

@@ -134,7 +134,8 @@ export function composer({ key, send, stop }) {
   draw();
   return {
     element,
-    focus: () => field.focus(),
+    // On a touch screen, that would bring up the keyboard over the reply.
+    focus: () => matchMedia("(pointer: coarse)").matches || field.focus(),
     restore: (question) =>
       set([question.text, field.value].filter(Boolean).join("\n"), [...question.files, ...files]),
     setBusy: (value) => ((busy = value), draw()),

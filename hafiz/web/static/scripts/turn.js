@@ -26,7 +26,7 @@ export function turnView(turn, { path, ask, busy, canRate, later, paused }) {
       !(await confirmed(t("turn.redoTitle"), h("p", {}, t("turn.redoDetail")), t("turn.redo")))
     )
       return;
-    await ask({ text, replaces: turn.id, private: turn.private });
+    await ask({ text, replaces: turn.id, checkpoint: turn.checkpoint, private: turn.private });
   }
 
   function showQuestion() {
@@ -80,7 +80,7 @@ export function turnView(turn, { path, ask, busy, canRate, later, paused }) {
           navigator.clipboard.writeText(text).then(() => toast(t("turn.copied"))),
         ),
       !busy && iconButton("regenerate", t("turn.regenerate"), regenerate),
-      canRate && !turn.private && thumbs(turn, path, comment),
+      canRate && !turn.private && !turn.checkpoint && thumbs(turn, path, comment),
     );
     const mark = (n) =>
       citations.some((each) => each.n === n) &&
