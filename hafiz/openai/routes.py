@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -52,20 +53,18 @@ async def completions(request: Request) -> Response:
 async def _answer(caller: Caller, asked: Completion, turn: Turn) -> AsyncIterator[str]:
     """The reply in pieces or, if it is not streamed, as it was saved."""
     messages, learn = asked.of("user", "assistant"), asked.model == MODEL
-    if learn:
-        thread, input = await threads.open_thread(caller, messages)
-    else:  # Without a thread, the server keeps nothing of it.
-        thread, input = None, [*threads.recent(messages[:-1]), messages[-1]]
-    sent = ""
-    input = [*asked.instructions(), *input]
-    async for piece in reply(caller, thread, input, turn, learn=learn, collections=["*"]):
-        if asked.stream:
-            sent += piece
-            yield piece
-    if not asked.stream:
-        yield (sent := final_text(turn))
-    if thread:
-        await threads.close_turn(caller, thread, messages, sent)
+    # Without a thread, the server keeps nothing of a private turn.
+    alone = nullcontext((None, [*threads.recent(messages[:-1]), messages[-1]]))
+    async with threads.open_thread(caller, messages) if learn else alone as (thread, input):
+        sent, input = "", [*asked.instructions(), *input]
+        async for piece in reply(caller, thread, input, turn, learn=learn, collections=["*"]):
+            if asked.stream:
+                sent += piece
+                yield piece
+        if not asked.stream:
+            yield (sent := final_text(turn))
+        if thread:
+            await threads.close_turn(caller, thread, messages, sent)
 
 
 async def _events(

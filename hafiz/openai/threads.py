@@ -6,6 +6,8 @@ same with the reply. Only what the thread lacks is sent to it, and no turn is re
 
 import hashlib
 import json
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
 
 from hafiz.client import Connection
 from hafiz.turns import Message, is_question, messages_in, removals, text_of
@@ -15,21 +17,33 @@ _ASKED, _ANSWERED = "openai_asked", "openai_answered"
 _MAX_HISTORY_CHARS = 50_000  # Half of what the assistant takes in one turn
 
 
-async def open_thread(server: Connection, messages: list[Message]) -> tuple[str, list[Message]]:
+_in_use: set[str] = set()
+"""Threads that requests to this process have chosen, and whose runs may not have begun yet."""
+
+
+@asynccontextmanager
+async def open_thread(
+    server: Connection, messages: list[Message]
+) -> AsyncIterator[tuple[str, list[Message]]]:
     """The thread for a conversation that ends with the user's words, and the input to send it."""
-    history, new = _split(messages)
-    labels = {_ASKED: _digest(messages), _ANSWERED: ""}
-    thread = await _find(server, _ASKED, messages)  # a retry, or "regenerate"
-    saved = messages_in(await server.sdk.threads.get_state(thread)) if thread else []
-    if thread and (turn := _last_turn(saved, new[-1])):
-        await server.sdk.threads.update(thread, metadata=labels)
-        return thread, [*removals(turn[1:]), turn[0]]  # The same id makes it the same turn.
-    if history and (thread := await _find(server, _ANSWERED, history)):
-        await server.sdk.threads.update(thread, metadata=labels)
-        return thread, new
-    # An edit cannot be told from another conversation that began alike, so it gets a new thread.
-    created = await server.sdk.threads.create(metadata={OWNER: server.user, **labels})
-    return created["thread_id"], [*recent(history), *new]
+    history, input = _split(messages)
+    threads, labels = server.sdk.threads, {OWNER: server.user, _ASKED: _digest(messages)}
+    with ExitStack() as claims:
+        thread = await _claim(server, _ASKED, messages, claims)  # a retry, or "regenerate"
+        saved = messages_in(await threads.get_state(thread)) if thread else []
+        if thread and (turn := _last_turn(saved, input[-1])):
+            if history:
+                input = [*removals(turn[1:]), turn[0]]
+            else:  # It may as well be a new conversation, whose sources must begin at [1].
+                await threads.delete(thread)
+                await threads.create(thread_id=thread)
+                input = [*input[:-1], turn[0]]  # Under the same ids, memory sees the same turn.
+        elif not (thread := await _claim(server, _ANSWERED, history, claims)):
+            # An edit cannot be told from another conversation that began alike, so both are kept.
+            thread = _hold((await threads.create())["thread_id"], claims)
+            input = [*recent(history), *input]
+        await threads.update(thread, metadata=labels | {_ANSWERED: ""})
+        yield thread, input
 
 
 async def close_turn(server: Connection, thread: str, messages: list[Message], reply: str) -> None:
@@ -63,10 +77,21 @@ def _last_turn(saved: list[Message], question: Message) -> list[Message]:
     return turn if turn and text_of(turn[0]).split() == text_of(question).split() else []
 
 
-async def _find(server: Connection, label: str, messages: list[Message]) -> str | None:
+async def _claim(
+    server: Connection, label: str, messages: list[Message], claims: ExitStack
+) -> str | None:
+    """A thread with this conversation's hash, in which nothing else is going on."""
     labels = {OWNER: server.user, label: _digest(messages)}
-    threads = await server.sdk.threads.search(metadata=labels, limit=10)
-    return next((each["thread_id"] for each in threads if each["status"] != "busy"), None)
+    for thread in await server.sdk.threads.search(metadata=labels) if messages else []:
+        if thread["status"] != "busy" and thread["thread_id"] not in _in_use:
+            return _hold(thread["thread_id"], claims)
+    return None
+
+
+def _hold(thread: str, claims: ExitStack) -> str:
+    _in_use.add(thread)
+    claims.callback(_in_use.discard, thread)
+    return thread
 
 
 def _digest(messages: list[Message]) -> str:

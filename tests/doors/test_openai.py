@@ -1,6 +1,8 @@
 """/v1, through the official client."""
 
 import base64
+import re
+from concurrent.futures import ThreadPoolExecutor
 
 import openai
 import pytest
@@ -55,7 +57,7 @@ def test_a_reply_has_its_sources_and_the_usage_of_every_call(client, mock):
     assert "26 days" in answer.hafiz["citations"][0]["text"]
 
 
-def test_a_stream_adds_up_to_the_same_reply(client):
+def test_a_stream_adds_up_to_the_same_reply(client, server, key):
     options = {"stream_options": {"include_usage": True}}
     with client.chat.completions.stream(
         model="assistant", messages=history(ASK_LEAVE), **options
@@ -65,6 +67,7 @@ def test_a_stream_adds_up_to_the_same_reply(client):
     assert len(pieces) > 3
     assert answer.choices[0].message.content == complete(client, ASK_LEAVE)
     assert answer.usage.total_tokens >= 30
+    assert memories(server, key, "episodic") == [ASK_LEAVE]
 
 
 def test_a_stream_never_shows_a_citation_that_is_then_withdrawn(client, mock):
@@ -86,9 +89,14 @@ def test_resent_history_duplicates_nothing(client, server, key, mock, stream):
     assert threads(server, key) == [said]
     assert memories(server, key, "episodic") == said
     assert memories(server, key, "semantic") == ["I live in Amman"]
-    prompt = text_of(mock.requests[-1])
-    assert (prompt.count("Re: two"), prompt.count("It is minute")) == (1, 1)
-    assert "It is minute 3." in prompt
+    assert text_of(mock.requests[-1], "assistant").count("Re: two") == 1
+    assert re.findall(r"It is minute \d", text_of(mock.requests[-1])) == ["It is minute 3"]
+
+
+def test_equal_requests_at_once_are_each_answered(client):
+    complete(client, "Hello")
+    with ThreadPoolExecutor() as pool:
+        assert set(pool.map(lambda n: complete(client, "Hello"), range(4))) == {"Re: Hello"}
 
 
 def test_conversations_that_begin_alike_stay_apart_and_lose_nothing(client, server, key, mock):
