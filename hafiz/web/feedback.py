@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import langsmith
 import structlog
-from langsmith.utils import LangSmithError, LangSmithNotFoundError, tracing_is_enabled
+from langsmith.utils import LangSmithError, get_tracer_project, tracing_is_enabled
 from pydantic import BaseModel, Field
 from starlette.background import BackgroundTask
 from starlette.exceptions import HTTPException
@@ -92,9 +92,18 @@ async def _to_langsmith(
 
 
 def _send(run_id: str, key: uuid.UUID, given: Rating) -> None:
-    client = langsmith.Client(auto_batch_tracing=False)
-    with suppress(LangSmithNotFoundError):  # A changed rating replaces the earlier one.
+    client, project = langsmith.Client(auto_batch_tracing=False), None
+    with suppress(LangSmithError):  # A changed rating replaces the earlier one, if there is one.
         client.delete_feedback(key)
-    if given.rating:
-        score, comment = int(given.rating == "up"), given.comment or None
-        client.create_feedback(run_id, "user_rating", score=score, comment=comment, feedback_id=key)
+    if not given.rating:
+        return
+    with suppress(LangSmithError):  # A project exists only once its first trace has arrived.
+        project = client.read_project(project_name=get_tracer_project()).id
+    client.create_feedback(
+        run_id,
+        "user_rating",
+        score=int(given.rating == "up"),
+        comment=given.comment or None,
+        feedback_id=key,
+        session_id=project,
+    )

@@ -65,10 +65,10 @@ class PausingMock(OpenAIMock):
         self.gate.release(times)
 
 
-class _PausingHandler(openai_mock._Handler):
-    def _send(self, body, status=200, kind="application/json", **more):
+class _PausingHandler(openai_mock.Handler):
+    def send(self, body, status=200, kind="application/json"):
         if kind != "text/event-stream" or PAUSE not in body:
-            return super()._send(body, status, kind, **more)
+            return super().send(body, status, kind)
         gate = self.server.mock.gate = threading.Semaphore(0)
         self.send_response(status)
         self.send_header("Content-Type", kind)

@@ -91,16 +91,17 @@ def test_a_user_can_neither_read_the_report_nor_bend_it(server, key, user, repor
 
 @slow
 def test_a_rating_reaches_its_trace_and_can_be_taken_back(server, key, langsmith, reported):
+    project = langsmith._keep("sessions", {"name": "default"})
     path, turn = ask(server, key, "Rate me")
     rate(server, key, path, turn, "down", comment := uuid.uuid4().hex)
     [sent] = eventually(
         lambda: [f for f in langsmith.all("feedback") if f.get("comment") == comment]
     )
     trace = eventually(lambda: langsmith.stored["runs"].get(sent["run_id"]))
-    assert (sent["score"], trace["name"]) == (0, "assistant")
+    assert (sent["score"], sent["session_id"], trace["name"]) == (0, project["id"], "assistant")
     rate(server, key, path, turn, None)
     assert reported("feedback") == []
-    eventually(lambda: f"DELETE /feedback/{sent['id']}" in langsmith.requests[-3:])
+    eventually(lambda: sent["id"] not in langsmith.stored["feedback"])
 
 
 @slow

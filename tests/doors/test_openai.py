@@ -17,7 +17,7 @@ from tests.doors.support import (
     threads,
     tools,
 )
-from tests.support.openai_mock import call, text_of
+from tests.support.openai_mock import Ending, call, text_of
 
 pytestmark = pytest.mark.slow
 
@@ -107,6 +107,13 @@ def test_conversations_that_begin_alike_stay_apart_and_lose_nothing(client, serv
     assert threads(server, key) == [["Hi", "other"], ["Hi", "remember: I keep bees"]]
     assert memories(server, key, "episodic") == ["Hi", "remember: I keep bees", "other"]
     assert memories(server, key, "semantic") == ["I keep bees"]
+
+
+@pytest.mark.parametrize("reason", ["length", "content_filter"])
+def test_an_incomplete_reply_says_so(client, mock, reason):
+    mock.script(Ending(reason, "Half"))
+    answer = client.chat.completions.create(model="assistant", messages=history("Hi"))
+    assert answer.choices[0].finish_reason == reason
 
 
 def test_the_private_model_leaves_nothing(client, server, key):

@@ -58,6 +58,8 @@ class LangSmithMock:
                 return self._keep("sessions", (body or {}) | {"id": key})
             case "POST", ["datasets" | "sessions" | "feedback" as kind]:
                 return self._keep(kind, body)
+            case "DELETE", ["feedback", key]:
+                return self.stored["feedback"].pop(key, None)
             case "POST", ["examples", "bulk"]:
                 return [self._keep("examples", example) for example in body]
             case "POST", ["runs", "batch"]:
@@ -95,4 +97,4 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    do_GET = do_POST = do_PATCH = respond
+    do_GET = do_POST = do_PATCH = do_DELETE = respond
