@@ -92,6 +92,7 @@ def test_a_user_can_neither_read_the_report_nor_bend_it(server, key, user, repor
 @slow
 def test_a_rating_reaches_its_trace_and_can_be_taken_back(server, key, langsmith, reported):
     project = langsmith._keep("sessions", {"name": "default"})
+    project["reference_dataset_id"] = None
     path, turn = ask(server, key, "Rate me")
     rate(server, key, path, turn, "down", comment := uuid.uuid4().hex)
     [sent] = eventually(

@@ -6,7 +6,7 @@ from uuid import uuid4
 import httpx
 import openai
 
-from tests.scale.aegra.cluster import MOCK, eventually, message, token
+from tests.scale.aegra.cluster import MOCK, eventually, message, said, token
 
 LEAVE = "Every employee gets 26 days of annual leave."
 QUESTION = "How many days of annual leave does every employee get?"
@@ -50,15 +50,26 @@ async def test_the_page_and_the_report(pair, join):
         (await second.put(f"{thread}/rating", json=rating)).raise_for_status()
         turns = await ask("Who painted the office?")
         assert turns[0]["rating"]["comment"] == "Too few"
+
+        # This cluster requires a review of any answer that fails its check.
+        [review] = [r for r in (await admin.get("/reviews")).json() if r["user"] == user.user]
+        decided = {"id": review["id"], "choices": [{"choice": "reject"}]}
+        (await admin.post("/reviews", json=decided)).raise_for_status()
+
+        async def replied():
+            now = (await second.get(thread)).json()
+            return not now["run"] and now["turns"][-1]["reply"]
+
+        await eventually(replied)
         await user.run("assistant", message("Hello"), model=MOCK, learn=False)
 
         report = (await admin.post("/graphs/report", json={})).json()
         mine = {k: [r for r in report[k] if r["user"] == user.user] for k in report if k != "since"}
-        assert [row["question"] for row in mine["unanswered"]] == ["Who painted the office?"]
         assert [row["comment"] for row in mine["feedback"]] == ["Too few"]
         assert [row["total_tokens"] for row in mine["usage"]] == [15]
         assert "admin scope" in (await first.post("/graphs/report", json={})).text
         assert (await admin.get(thread)).status_code == 404
+        assert [row["question"] for row in mine["unanswered"]] == ["Who painted the office?"]
         await admin.post("/graphs/ingest", params={"collection": collection}, json={"keep": []})
         (await first.delete(thread)).raise_for_status()
 
@@ -88,15 +99,18 @@ async def test_a_run_is_rejoined_and_stopped_from_the_other_process(pair, join, 
         async with second.stream("GET", f"/threads/{thread}/runs/{await start('two')}") as joined:
             gate.open()
             frames = [json.loads(line) async for line in joined.aiter_lines()]
-        assert "re two" in json.dumps(frames[-1])
         turns = (await second.get(f"/threads/{thread}")).json()["turns"]
-    assert [turn["reply"] and turn["reply"]["text"] for turn in turns] == [None, "re two"]
+    assert [(turn["text"], bool(turn["reply"])) for turn in turns] == [
+        ("one", False),
+        ("two", True),
+    ]
+    assert frames[-1]["body"] == turns[1]["reply"]["body"]
 
 
 async def test_openais_client(pair, join):
     user, _ = await join()
     messages = []
-    for process, text in zip(pair, ("My name is Sara.", "What is my name?"), strict=True):
+    for process, text in zip(pair, ("My name is Sara.", "I live in Amman."), strict=True):
         async with openai.AsyncOpenAI(
             base_url=f"{process.url}/v1", api_key=token(user.user)
         ) as client:
@@ -106,7 +120,8 @@ async def test_openais_client(pair, join):
             )
             reply = "".join([chunk.choices[0].delta.content or "" async for chunk in stream])
             messages.append({"role": "assistant", "content": reply})
-    assert "Sara" in reply
-    assert len(await user.sdk.threads.search(metadata={"graph_id": "assistant"})) == 1
+    [thread] = await user.sdk.threads.search(metadata={"graph_id": "assistant"})
+    assert await said(user, thread["thread_id"]) == ["My name is Sara.", "I live in Amman."]
+    assert reply == (await said(user, thread["thread_id"], "ai"))[-1]
     async with httpx.AsyncClient(base_url=pair[0].url) as nobody:
         assert (await nobody.get("/v1/models")).json()["error"]["code"] == "invalid_api_key"
