@@ -67,9 +67,13 @@ async def grow(
 async def reopen(server: Running, question: str) -> None:
     async with connect(server.url) as client, watching(server.url) as waits:
         seconds = await ask(client, question)
+        peak = server.peak_megabytes()
+        change = {"documents": [{"source": "0.md", "text": "A document that has changed."}]}
+        changing, _ = await timed(client.run("ingest", change))
     print(
-        f"first question after a restart: {seconds:.1f} s, slowest /ok {max(waits):.2f} s, "
-        f"peak memory {server.peak_megabytes():,} MB"
+        f"restart: {server.seconds:.1f} s\n"
+        f"  first question: {seconds:.2f} s, slowest /ok {max(waits):.2f} s, peak {peak:,} MB\n"
+        f"  changing one document: {changing:.2f} s"
     )
 
 

@@ -2,6 +2,7 @@
 
 import time
 from itertools import islice
+from typing import Annotated
 
 import numpy as np
 import typer
@@ -14,12 +15,19 @@ from store_config.text import standardise
 CANDIDATES = 16  # the most that one search reranks
 
 
-def main(corpus: Corpus, peers: Peers, texts: int = 256, queries: int = 16) -> None:
+def main(
+    corpus: Corpus,
+    peers: Peers,
+    texts: int = 256,
+    queries: int = 16,
+    onnx: Annotated[str, typer.Option(help="Quantise for avx2, avx512_vnni or arm64.")] = "",
+) -> None:
     supply = map(standardise, passages(corpus))  # Hafiz would; now both read the same text
     documents = list(islice(supply, texts))
     searches = [(query, list(islice(supply, CANDIDATES))) for query in sentences(corpus)[:queries]]
     models = {"embedder": settings().embeddings, "reranker": settings().reranker}
-    theirs = ask_peer(peers, "encode.py", {**models, "texts": documents, "searches": searches})
+    request = {**models, "texts": documents, "searches": searches, "onnx": onnx}
+    theirs = ask_peer(peers, "encode.py", request)
 
     embedder, reranker = encoder(models["embedder"]), encoder(models["reranker"])
     embedder.embed(documents[:8])

@@ -92,7 +92,7 @@ class KeywordIndex:
             return {g: self._idf(len(self._occurrences(g, lengths)[0])) for g in set(grams(text))}
 
     def dump(self) -> bytes:
-        """What `load` takes, which is a hundred times as fast as adding the texts again."""
+        """What `load` takes: far faster than adding the texts again."""
         with self._lock:
             if self.removed:
                 self._compact()

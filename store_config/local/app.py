@@ -18,7 +18,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from store_config.auth.app import without_development_routes
 from store_config.encoders import encoder, local_models
-from store_config.local import expiry, files, recovery, rows, runtime
+from store_config.local import expiry, files, recovery, rows, runtime, shortcuts
 from store_config.local.saver import Saver
 from store_config.local.store import Store
 
@@ -108,6 +108,7 @@ def _commit_before_answering(app: ASGIApp) -> ASGIApp:
 
 
 runtime.correct()
+shortcuts.take()
 app = Starlette(
     lifespan=_lifespan,
     middleware=[Middleware(without_development_routes), Middleware(_commit_before_answering)],

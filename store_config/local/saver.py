@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from functools import cached_property
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -16,6 +17,7 @@ from langgraph.checkpoint.base import (
     get_checkpoint_metadata,
 )
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph_api import config as server_config
 
@@ -76,6 +78,11 @@ class Saver(AsyncSqliteSaver):
         self._deleted_runs: set[str] = set()
         self._next_save: asyncio.Task[None] | None = None
 
+    @cached_property
+    def _reader(self) -> SqliteSaver:
+        """For the connection's thread, where it reads in one trip what the parent does in six."""
+        return SqliteSaver(self.conn._conn, serde=self.serde)
+
     async def restore(self) -> None:
         """Hand the saved rows back to the runtime."""
         await self.setup()
@@ -122,7 +129,11 @@ class Saver(AsyncSqliteSaver):
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         """Every run starts here, so its thread is on disk, and deletions done, before it writes."""
         await self.save()
-        return await super().aget_tuple(config)
+        return await files.run(self.conn, lambda _: self._reader.get_tuple(config))
+
+    async def aget_delta_channel_history(self, **query: Any) -> Any:
+        read = self._reader.get_delta_channel_history
+        return await files.run(self.conn, lambda _: read(**query))
 
     async def aput(
         self,

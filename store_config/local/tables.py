@@ -92,6 +92,7 @@ async def _queue_stats(stock: Callable[..., Awaitable[Any]], conn: Any) -> Any:
 
 
 def _narrowed(operation: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
+    reads = operation.__name__ in ("get", "_get", "_get_with_filters", "search", "list")
     names = list(inspect.signature(operation).parameters)[1:]
 
     async def narrowed(conn: Any, *args: Any, **kwargs: Any) -> Any:
@@ -109,7 +110,7 @@ def _narrowed(operation: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitab
             return await operation(conn, *args, **kwargs)
         finally:
             # Without a thread, the operation cancels or requeues runs that are under way.
-            for each in [thread] if thread else list(active):
+            for each in [] if reads else [thread] if thread else list(active):
                 touch(each)
 
     return narrowed
