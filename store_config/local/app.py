@@ -41,9 +41,10 @@ async def _lifespan(app: Starlette) -> AsyncIterator[None]:
         _every(sweep, store.sweep_ttl),
         _every(2, partial(_give_space_back, saver, store)),
     ]
-    tasks: list[asyncio.Task[object]] = [asyncio.create_task(chore) for chore in chores]
-    for name in local_models():  # So that the first turn does not wait for them.
-        tasks.append(asyncio.create_task(asyncio.to_thread(encoder, name)))
+    tasks = [asyncio.create_task(chore) for chore in chores]
+    # So that the first turn does not wait for them. It names the cause if one does not load.
+    loading = [asyncio.to_thread(encoder, name) for name in local_models()]
+    await asyncio.gather(*loading, return_exceptions=True)
     gc.freeze()  # Or each full collection would walk over every restored row.
     yield
     for task in tasks:
