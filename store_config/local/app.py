@@ -18,7 +18,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from store_config.auth.app import without_development_routes
 from store_config.encoders import encoder, local_models
-from store_config.local import expiry, files, recovery, rows, runtime
+from store_config.local import expiry, files, recovery, rows, runtime, shortcuts
 from store_config.local.saver import Saver
 from store_config.local.store import Store
 
@@ -41,9 +41,10 @@ async def _lifespan(app: Starlette) -> AsyncIterator[None]:
         _every(sweep, store.sweep_ttl),
         _every(2, partial(_give_space_back, saver, store)),
     ]
-    tasks: list[asyncio.Task[object]] = [asyncio.create_task(chore) for chore in chores]
-    for name in local_models():  # So that the first turn does not wait for them.
-        tasks.append(asyncio.create_task(asyncio.to_thread(encoder, name)))
+    tasks = [asyncio.create_task(chore) for chore in chores]
+    # So that the first turn does not wait for them. It names the cause if one does not load.
+    loading = [asyncio.to_thread(encoder, name) for name in local_models()]
+    await asyncio.gather(*loading, return_exceptions=True)
     gc.freeze()  # Or each full collection would walk over every restored row.
     yield
     for task in tasks:
@@ -108,6 +109,7 @@ def _commit_before_answering(app: ASGIApp) -> ASGIApp:
 
 
 runtime.correct()
+shortcuts.take()
 app = Starlette(
     lifespan=_lifespan,
     middleware=[Middleware(without_development_routes), Middleware(_commit_before_answering)],
