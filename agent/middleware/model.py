@@ -108,8 +108,11 @@ async def _call(
     messages, digest = acceptable([*system, *request.messages], [model.get_name(), tools])
     if (room := (model.profile or {}).get("max_input_tokens")) and count_tokens(messages) > room:
         raise ContextOverflowError  # Some servers would drop the start, and say nothing.
+    first = messages.pop(0) if messages and messages[0].type == "system" else None
     try:
-        response = await handler(request.override(system_message=None, messages=messages))
+        response = await handler(
+            request.override(system_message=cast(Any, first), messages=messages)
+        )
         cut_off = False
     except IncompleteStreamError as error:
         response, cut_off = ModelResponse([error.raw_message or AIMessage("")]), True

@@ -101,7 +101,9 @@ async def ranked(query: str, found: list[Candidate]) -> list[Ranked]:
         if logits is None:
             break
         for each, logit in zip(unread, logits, strict=False):
-            read.append(_scored(each._replace(logit=logit), logistic(logit + 4 * each.keywords)))
+            # The cross-encoder alone misorders colloquial questions and translations.
+            points = logit + 4 * each.keywords + 8 * (each.similarity - 0.5)
+            read.append(_scored(each._replace(logit=logit), logistic(points)))
         read.sort(key=_best_first)
         del unread[:_AT_A_TIME]
     ceiling = read[-1].passage["score"] if read else 1

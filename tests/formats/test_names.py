@@ -10,7 +10,11 @@ from pathlib import Path
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import ModelCallLimitMiddleware, ToolErrorMiddleware
+from langchain.agents.middleware import (
+    ModelCallLimitMiddleware,
+    ToolErrorMiddleware,
+    wrap_model_call,
+)
 
 from compat.aliases import TOOK_A_SHELF
 from tests.support.graphs import attach, on
@@ -77,3 +81,17 @@ async def test_a_program_written_for_that_release_runs(store):
     graph = attach(create_agent(model, middleware=middleware, context_schema=Context), store)
     state = await graph.ainvoke({"messages": ["What do I like?"]}, on("a"))
     assert "I like tea" in state["messages"][-1].text
+
+
+async def test_its_recipe_for_adding_to_the_system_prompt_works(store, openai):
+    from agent import graph
+    from agent.prompts import with_section
+
+    @wrap_model_call
+    async def goals(request, handler):
+        return await handler(with_section(request, "## Goals"))
+
+    middleware = [*graph.middleware, goals]
+    agent = create_agent(graph.OfflineModel(), middleware=middleware, context_schema=graph.Context)
+    await attach(agent, store).ainvoke({"messages": ["Hello"]}, on("a"))
+    assert openai.requests[0]["messages"][0]["content"].endswith("## Goals")

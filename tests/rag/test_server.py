@@ -50,7 +50,7 @@ async def test_the_asker_answers_a_review_after_a_crash(tmp_path):
         assert UNKNOWN in server.cli("review").stdout
         invalid = server.cli("review", "edit", "--text", "France [42].")
         assert (invalid.returncode, "[42]" in invalid.stderr) == (1, True)
-        assert "France [1]." in review(server, "edit", "--text", "France [2].")["answer"]
+        assert "France [2].\n\n- [2] " in review(server, "edit", "--text", "France [2].")["answer"]
         assert review(server) == []
 
 

@@ -26,7 +26,7 @@ def assistant_with(store, saver=None, *, tools=(), middleware=(), state=State, p
         graph.OfflineModel(),
         tools,
         system_prompt=prompt,
-        middleware=[*graph.middleware, *middleware],
+        middleware=[*graph.middleware[:-2], *middleware, *graph.middleware[-2:]],
         state_schema=state,
         context_schema=Context,
     )
