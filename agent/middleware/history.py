@@ -63,10 +63,16 @@ class History(AgentMiddleware[State, Context]):
     ) -> ModelResponse:
         start = len(request.messages) - len(this_turn(request.messages))
         messages = [
-            as_sent(message, with_images=n >= start) if message.type == "human" else message
+            as_sent(message, with_images=n >= start) if _has_more(message) else message
             for n, message in enumerate(request.messages)
         ]
         return await handler(request.override(messages=messages))
+
+
+def _has_more(message: AnyMessage) -> bool:
+    """Whether it is a user's message with more than plain text."""
+    is_plain = isinstance(message.content, str) and "attachments" not in message.additional_kwargs
+    return message.type == "human" and not is_plain
 
 
 def with_every_call_answered(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
