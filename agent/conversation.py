@@ -23,6 +23,13 @@ def this_turn(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     return list(messages[start:])
 
 
+def is_from_documents(message: BaseMessage) -> bool:
+    """Whether it is a tool's result that shows documents, whose text must not be kept elsewhere."""
+    return (
+        isinstance(artifact := getattr(message, "artifact", None), dict) and "citations" in artifact
+    )
+
+
 def with_text(message: AnyMessage, text: str) -> AnyMessage:
     """A copy with more text at its end. `additional_kwargs["typed"]` keeps what it said before."""
     content = message.content

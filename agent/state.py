@@ -66,6 +66,9 @@ class State(ModelCallLimitState[Any]):
     learn: NotRequired[Annotated[bool, PrivateStateAttr]]
     """Overwritten. Whether this turn may change memory."""
 
+    keep_replies: NotRequired[Annotated[bool, PrivateStateAttr]]
+    """Overwritten. False once a reply may repeat a document or a private turn, until /clear."""
+
     started_at: NotRequired[Annotated[str, PrivateStateAttr]]
     """Overwritten. When this turn began: the time that the model is told."""
 

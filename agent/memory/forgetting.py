@@ -24,8 +24,14 @@ async def forget(memory: UserMemory, memory_id: str) -> dict[str, list[str]]:
         versions, texts = named.revisions, [revision["text"] for revision in named.revisions]
     elif memory_id in episodes:
         texts = [episodes[memory_id]["text"]]
-        repeats = _saying(texts, episodes.values()) | {memory_id}
-        given = [revision for revision in stored if source_turn(revision) in repeats]
+        mark, saved = revisions.fingerprint(texts[0]), episodes[memory_id].get("saved", ())
+        given = [
+            r
+            for r in stored
+            if source_turn(r) == memory_id
+            or r["revision"] in saved
+            or revisions.fingerprint(r["text"]) == mark
+        ]
         # With a fact's current revision goes its history, or the one before would come back.
         versions = given + [r for e in lineages if e.current in given for r in e.revisions]
     else:
@@ -37,7 +43,9 @@ async def forget(memory: UserMemory, memory_id: str) -> dict[str, list[str]]:
     ]
     keys = {revision["revision"] for revision in versions}
     turns = {source_turn(revision) for revision in versions if revision["source"]["message"]}
-    turns |= _saying(texts, episodes.values()) | ({memory_id} & episodes.keys())
+    # The same words may have meant something else elsewhere, as "Yes" does.
+    taught = {source_turn(revision) for revision in stored}
+    turns |= (_saying(texts, episodes.values()) - taught) | ({memory_id} & episodes.keys())
     turns |= {key for key, each in episodes.items() if keys.intersection(each.get("saved", ()))}
 
     # The named memory goes last, so a forget that is cut short can be repeated.

@@ -14,7 +14,7 @@ from langgraph.runtime import Runtime
 
 from agent.access import on_server, thread_of
 from agent.context import Context, context_of
-from agent.conversation import this_turn
+from agent.conversation import is_from_documents, this_turn
 from agent.memory import episodic, procedural, prompts, tools
 from agent.memory.edits import follow_edits
 from agent.memory.recall import Hit, look_up, recall
@@ -69,6 +69,8 @@ class Memory(AgentMiddleware[State, Context]):
     async def aafter_agent(self, state: State, runtime: Runtime[Context]) -> dict[str, Any] | None:
         memory, thread = UserMemory.of(state, runtime), thread_of(runtime)
         turn, update = this_turn(state["messages"]), None
+        has_read = state.get("sources") or any(map(is_from_documents, state["messages"]))
+        keep_replies = state.get("keep_replies", True) and not has_read
         if turn and state.get("learn", True):
             hits, rules = await _recall_once(memory, thread, turn)
             await episodic.record_turn(
@@ -76,12 +78,12 @@ class Memory(AgentMiddleware[State, Context]):
                 thread,
                 turn,
                 recalled=[record["id"] for record in [*(hit.record for hit in hits), *rules]],
-                keep_reply=not (state.get("last_passage") or state.get("sources")),
+                keep_reply=keep_replies,
             )
             update = await schedule_reflection(state, runtime)
         if turn:
             _recalled.pop(_turn_key(memory, thread, turn), None)
-        return (update or {}) | {"last_turn_at": now()}
+        return (update or {}) | {"last_turn_at": now(), "keep_replies": keep_replies}
 
 
 def _turn_key(memory: UserMemory, thread: str | None, turn: Sequence[BaseMessage]) -> str:

@@ -1,4 +1,4 @@
-"""Procedural memory: standing instructions, which become part of the system prompt."""
+"""Procedural memory: standing instructions, which the model is given in every turn."""
 
 from typing import Literal
 

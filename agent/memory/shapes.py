@@ -33,6 +33,7 @@ class _Memory(BaseModel):
     text: Text
     at: Time  # when the user said it
     abandoned: bool = False  # its message was edited away
+    parted_at: Time | None = None  # when its branch of the conversation left the others
 
 
 class _Step(BaseModel):

@@ -47,7 +47,7 @@ def with_files_read(messages: Sequence[HumanMessage]) -> list[HumanMessage]:
     return copies
 
 
-def as_sent(message: AnyMessage, *, with_images: bool) -> AnyMessage:
+def as_sent(message: AnyMessage, *, with_images: bool, with_files: bool) -> AnyMessage:
     """A user's message as the model gets it."""
     has_image = any(block["type"] != "text" for block in message.content_blocks)
     if not (has_image and with_images):
@@ -55,6 +55,7 @@ def as_sent(message: AnyMessage, *, with_images: bool) -> AnyMessage:
         message = message.model_copy(update={"content": message.text + note})
     for file in message.additional_kwargs.get("attachments", []):
         text = file["text"].replace("</attachment", "‹/attachment")
+        text = text if with_files else "[No longer shown. Ask for it again if you need it.]"
         message = with_text(message, f'<attachment name="{file["name"]}">\n{text}\n</attachment>')
     return message
 

@@ -53,8 +53,13 @@ class Guard(AgentMiddleware[State, Context]):
         except Refused as refusal:
             # The input is saved already, and a node that raises writes nothing. So take the
             # input out here, and fail the run before the model is called.
-            removals = [RemoveMessage(str(message.id)) for message in new]
+            # Earlier exchanges may have come by `update_state`, so they stay unless too long.
+            is_long = sum(len(message.text) for message in new) > settings().max_input_chars
+            refused = new if is_long or is_new else _unanswered(new)
+            removals = [RemoveMessage(str(message.id)) for message in refused]
             return update | {"messages": removals, "refusal": str(refusal)}
+        if not context.learn:
+            update["keep_replies"] = False
         return update | {
             "refusal": None,
             "accepted": user_messages(state["messages"])[-1].id,
@@ -89,12 +94,18 @@ class Guard(AgentMiddleware[State, Context]):
 
 def _input(state: State) -> list[AnyMessage]:
     """The messages that this run brought: those after the last accepted one and its reply."""
-    messages, replies = state["messages"], ("ai", "tool")
+    messages = state["messages"]
     ids = [message.id for message in messages]
-    if state.get("accepted") in ids:
-        later = messages[ids.index(state["accepted"]) + 1 :]
-        return list(dropwhile(lambda message: message.type in replies, later))
-    return list(takewhile(lambda message: message.type not in replies, messages[::-1]))[::-1]
+    if ids[-1:] == [state.get("accepted")]:  # it was sent again, perhaps edited, under its id
+        return messages[-1:]
+    if state.get("accepted") not in ids:  # the thread was edited
+        return [m for m in _unanswered(messages) if "lc_source" not in m.additional_kwargs]
+    later = messages[ids.index(state["accepted"]) + 1 :]
+    return list(dropwhile(lambda message: message.type in ("ai", "tool"), later))
+
+
+def _unanswered(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
+    return list(takewhile(lambda m: m.type not in ("ai", "tool"), messages[::-1]))[::-1]
 
 
 def _check(new: Sequence[AnyMessage], messages: Sequence[AnyMessage]) -> None:

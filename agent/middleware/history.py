@@ -25,7 +25,7 @@ from langgraph.types import Overwrite
 
 from agent import prompts
 from agent.context import Context
-from agent.conversation import count_tokens, this_turn, user_messages
+from agent.conversation import count_tokens, is_from_documents, this_turn, user_messages
 from agent.middleware.attachments import MAX_ATTACHED_CHARS, as_sent
 from agent.models import chat_model
 from agent.models.endings import why_incomplete
@@ -47,7 +47,7 @@ class History(AgentMiddleware[State, Context]):
         everything = RemoveMessage(REMOVE_ALL_MESSAGES)
         if user_messages(state["messages"])[-1].text.strip().lower() == CLEAR:
             merged = {"remembered": Overwrite([]), "sources": Overwrite([])}
-            return merged | {"messages": [everything], "jump_to": "end"}
+            return merged | {"messages": [everything], "keep_replies": True, "jump_to": "end"}
         messages: Sequence[Any] = with_every_call_answered(state["messages"])
         if count_tokens(messages) >= settings().summarise_after_tokens:
             try:
@@ -62,10 +62,12 @@ class History(AgentMiddleware[State, Context]):
         handler: Callable[[ModelRequest[Context]], Awaitable[ModelResponse]],
     ) -> ModelResponse:
         start = len(request.messages) - len(this_turn(request.messages))
-        messages = [
-            as_sent(message, with_images=n >= start) if _has_more(message) else message
-            for n, message in enumerate(request.messages)
-        ]
+        messages, room = list(request.messages), MAX_ATTACHED_CHARS
+        for n, message in reversed(list(enumerate(messages))):  # the latest files get the room
+            if _has_more(message):
+                files = message.additional_kwargs.get("attachments", [])
+                room -= sum(len(file["text"]) for file in files)
+                messages[n] = as_sent(message, with_images=n >= start, with_files=room >= 0)
         return await handler(request.override(messages=messages))
 
 
@@ -104,6 +106,8 @@ async def _summarised(
 
     async def summarise(older: list[AnyMessage]) -> str:
         files.extend(file for m in older for file in m.additional_kwargs.get("attachments", []))
+        # Passages stay out: a summary outlives their documents, and nobody reviews it.
+        older = [message for message in older if not is_from_documents(message)]
         prompt = prompts.SUMMARY.format(messages=get_buffer_string(older, format="xml"))
         reply = await model.ainvoke([HumanMessage(prompt, additional_kwargs={"task": "Summary"})])
         if why := why_incomplete(reply):

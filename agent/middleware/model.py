@@ -12,7 +12,7 @@ from langchain.agents.middleware import (
     ToolCallRequest,
 )
 from langchain_core.exceptions import ContextOverflowError, IncompleteStreamError
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langgraph.types import Command
 from pydantic import ValidationError
 
@@ -21,7 +21,7 @@ from agent.access import allowed_model, refuse
 from agent.context import Context, context_of
 from agent.conversation import count_tokens, this_turn
 from agent.models import chat_model
-from agent.models.endings import finished
+from agent.models.endings import finished, why_incomplete
 from agent.models.failures import explained
 from agent.models.offline import OfflineModel, Rules
 from agent.models.transcript import PREFIX, acceptable
@@ -100,7 +100,7 @@ async def _call(
     handler: Callable[[ModelRequest[Context]], Awaitable[ModelResponse]],
 ) -> ModelResponse:
     """One call, with a request that any provider takes. The reply says if it is not whole."""
-    request = prompts.with_notes_written(request)
+    unwritten, request = request, prompts.with_notes_written(request)
     if isinstance(model := request.model, OfflineModel):
         return await handler(request)
     system = [request.system_message] if request.system_message else []
@@ -116,10 +116,13 @@ async def _call(
         cut_off = False
     except IncompleteStreamError as error:
         response, cut_off = ModelResponse([error.raw_message or AIMessage("")]), True
+    said = cast(AIMessage, response.result[0])
+    is_silent = not (said.text or cut_off) and why_incomplete(said) == "cut_off"
+    if is_silent and request.messages[-1].type == "tool":  # some models stop once a tool has run
+        nudge = HumanMessage("Now reply to me.", additional_kwargs={"lc_source": "nudge"})
+        return await _call(unwritten.override(messages=[*unwritten.messages, nudge]), handler)
     asked = "".join(m.text for m in this_turn(request.state["messages"])[:1])
-    if (reply := with_written_calls(cast(AIMessage, response.result[0]), tools)) != response.result[
-        0
-    ]:
+    if (reply := with_written_calls(said, tools)) is not said:
         request.runtime.stream_writer({"progress": {"step": "revising"}})  # it has streamed as text
     reply = finished(reply, model, language(asked), cut_off=cut_off)
     reply.response_metadata[PREFIX] = digest

@@ -14,10 +14,15 @@ _CODE_OR_MARK = re.compile(rf"(?s:```.*?```)|{_SPAN_OR_MARK.pattern}")
 _REARMED = str.maketrans("⟦⟧", "[]")
 
 
-def cited(text: str) -> list[int]:
-    """The numbers that the text cites, in order of first mention. `items[0]` in code is not one."""
+def cited(text: str, *, lists: bool = True) -> list[int]:
+    """The numbers that the text cites, in order of first mention. `items[0]` in code is not one.
+
+    Without `lists`, [1, 2, 3] is not one either.
+    """
     marks = (match[1] for match in _CODE_OR_MARK.finditer(text) if match[1])
-    return list(dict.fromkeys(n for mark in marks for n in _numbers(mark)))
+    return list(
+        dict.fromkeys(n for mark in marks if lists or mark.isdigit() for n in _numbers(mark))
+    )
 
 
 def unknown(text: str, passages: Sequence[Passage]) -> list[int]:
@@ -26,9 +31,9 @@ def unknown(text: str, passages: Sequence[Passage]) -> list[int]:
     return [n for n in cited(text) if n not in known]
 
 
-def only_marks_of(text: str, numbers: Container[int]) -> str:
+def only_marks_of(text: str, numbers: Container[int], *, lists: bool = True) -> str:
     """The text with these marks, each spelled [n], and no others."""
-    return _respelled(text, lambda n: f"[{n}]" if n in numbers else "")
+    return _respelled(text, lambda n: f"[{n}]" if n in numbers else "", lists)
 
 
 def unmarked(text: str) -> str:
@@ -74,10 +79,11 @@ def source_list(citations: Sequence[Citation]) -> str:
     return "\n\n" + "\n".join(lines) if lines else ""
 
 
-def _respelled(text: str, spell: Callable[[int], str]) -> str:
+def _respelled(text: str, spell: Callable[[int], str], lists: bool = True) -> str:
     def replace(match: re.Match[str]) -> str:
         """Code gets back the brackets that `disarmed` took."""
-        return "".join(map(spell, _numbers(match[1]))) if match[1] else match[0].translate(_REARMED)
+        is_mark = match[1] and (lists or match[1].isdigit())
+        return "".join(map(spell, _numbers(match[1]))) if is_mark else match[0].translate(_REARMED)
 
     return _CODE_OR_MARK.sub(replace, text)
 

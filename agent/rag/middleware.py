@@ -86,15 +86,17 @@ class Documents(AgentMiddleware[Any, Context]):
 
 async def _write(request: ModelRequest[Context], handler: Handler) -> ModelResponse:
     """The model's reply, with its `citations`. After a wrong mark it is asked once more."""
+    # In a turn that has read nothing, [1, 2, 3] is far more likely a list than three citations.
+    has_read = any(map(tools.passages_in, this_turn(request.messages)))
     for is_last_try in (False, True):
         response = await handler(request)
         reply = cast(AIMessage, response.result[0])
-        if not (marks := cited(reply.text)):
+        if not (marks := cited(reply.text, lists=has_read)):
             break
         citations = await _citable(marks, request)
         wrong = [n for n in marks if n not in citations]
         if not wrong or is_last_try or reply.tool_calls:
-            text = only_marks_of(reply.text, citations)
+            text = only_marks_of(reply.text, citations, lists=has_read)
             if not reply.tool_calls:
                 reply.content = _without_own_list(text, citations.values())
                 reply.additional_kwargs["citations"] = list(citations.values())

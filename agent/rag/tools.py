@@ -87,16 +87,16 @@ async def read_document(
     return _result(_as_text(passages, f"Part {part} of {parts}. ", runtime), passages, runtime)
 
 
-@tool
+@tool(response_format="content_and_artifact")
 async def list_documents(
     runtime: Runtime, containing: Annotated[str, "Only the names that hold this."] = ""
-) -> str:
+) -> tuple[str, dict[str, Any]]:
     """List the names of the team's documents."""
     runtime.stream_writer({"progress": {"step": "listing"}})
     found = [each for each in await _documents(runtime) if fold(containing) in fold(each["name"])]
     lines = [f"- {each['name']} {each.get('date', '')}".strip() for each in found[:_LISTED]]
     more = f"\nand {len(found) - _LISTED} more: narrow it down." if len(found) > _LISTED else ""
-    return "\n".join(lines) + more or "There are no such documents."
+    return "\n".join(lines) + more or "There are no such documents.", {"citations": []}
 
 
 TOOLS = [search_documents, read_document, list_documents]

@@ -6,7 +6,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
-from langchain_core.messages import HumanMessage, SystemMessage
+from langchain_core.messages import HumanMessage, RemoveMessage, SystemMessage
 
 from agent.access import Refused
 from agent.prompts import clock
@@ -158,3 +158,38 @@ async def test_a_tool_call_written_as_text_is_made(hafiz, openai, form, is_call,
     is_call &= name == "remember"
     assert await hafiz.say("I like tea") == ("Saved." if is_call else written)
     assert await hafiz.texts("semantic") == ["Tea"] * is_call
+
+
+async def test_only_the_latest_attachments_are_sent(hafiz, openai):
+    for word in ("first", "other", "third"):
+        await hafiz.say(attaching(file(f"{word} " * 7_000)), "a")
+    sent = text_of(openai.requests[-1])
+    assert [f"{word} {word}" in sent for word in ("first", "other", "third")] == [False, True, True]
+
+
+async def test_a_message_edited_under_its_id_is_checked_and_read(hafiz, openai):
+    async def edit(message):
+        asked, reply = (await hafiz.state("a"))["messages"][-2:]
+        edited = message.model_copy(update={"id": asked.id})
+        await hafiz.assistant.ainvoke({"messages": [RemoveMessage(reply.id), edited]}, on("a"))
+
+    await hafiz.say("one", "a")
+    await edit(attaching(file()))
+    assert NOTES in text_of(openai.requests[-1])
+    with pytest.raises(Refused):
+        await edit(HumanMessage("x" * 30_000))
+    assert (await hafiz.state("a"))["messages"] == []
+
+
+async def test_a_refusal_keeps_an_exchange_that_a_client_added(hafiz, openai):
+    await hafiz.say("one", "a")
+    await hafiz.assistant.aupdate_state(on("a"), {"messages": ["two", ("ai", "Added.")]})
+    with pytest.raises(Refused):
+        await hafiz.say(" ", "a")
+    assert (await hafiz.state("a"))["messages"][-1].text == "Added."
+
+
+async def test_a_model_that_falls_silent_after_a_tool_is_asked_once_to_reply(hafiz, openai):
+    openai.script(call("remember", text="I like tea", quote="tea"), "", "Noted.")
+    state = await hafiz.send("I like tea")
+    assert [message.text for message in state["messages"]][::3] == ["I like tea", "Noted."]

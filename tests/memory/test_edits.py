@@ -70,3 +70,27 @@ async def test_losing_the_messages_in_another_way_keeps_memory(hafiz, openai, co
     assert CAIRO not in str(state["messages"])
     assert await hafiz.texts("semantic") == [CAIRO]
     assert (await hafiz.texts("episodic"))[0] == CAIRO
+
+
+async def test_only_the_branch_in_use_counts_however_often_it_changes(hafiz, openai):
+    branches = {CAIRO: await tell(hafiz, openai, CAIRO, on("t"))}
+    branches[AMMAN] = await tell(hafiz, openai, AMMAN, await checkpoint_before(hafiz, CAIRO))
+    for text in (CAIRO, AMMAN, CAIRO):
+        await hafiz.assistant.ainvoke({"messages": ["Go on"]}, branches[text])
+        assert await hafiz.texts("semantic") == [text]
+
+
+async def test_a_turn_that_was_stopped_and_then_edited_leaves_nothing(hafiz, openai):
+    openai.script(call("remember", text=CAIRO, quote=CAIRO))
+    await hafiz.assistant.ainvoke({"messages": [CAIRO]}, on("t"), interrupt_after=["tools"])
+    await tell(hafiz, openai, AMMAN, await checkpoint_before(hafiz, CAIRO))
+    assert await hafiz.texts("semantic") == [AMMAN]
+
+
+async def test_runs_without_a_thread_do_not_edit_each_other(hafiz, openai):
+    graph = hafiz.assistant.copy({"checkpointer": None})
+    first = await graph.ainvoke({"messages": ["Hello"]})
+    openai.script(call("remember", text=CAIRO, quote=CAIRO))
+    await graph.ainvoke({"messages": [CAIRO]})
+    await graph.ainvoke({"messages": [*first["messages"], "Go on"]})
+    assert await hafiz.texts("semantic") == [CAIRO]

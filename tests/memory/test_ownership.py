@@ -146,6 +146,14 @@ async def test_replies_stored_by_the_first_release_do_not_bring_back_what_is_gon
     assert await replies() == {"a": "", "b": "", "c": ""}
 
 
+async def test_forgetting_a_yes_spares_what_another_yes_taught(hafiz, openai):
+    openai.script(call("remember", text="I am allergic to nuts", quote="Yes"))
+    for text in ("Yes", "yes!"):
+        await hafiz.say(text)
+    await hafiz.memory("forget", id=(await hafiz.memory("list", kind="episodic"))[1]["id"])
+    assert {each["text"] for each in await hafiz.memory("list")} == {"Yes", "I am allergic to nuts"}
+
+
 async def test_one_message_can_forget_a_fact_and_give_the_new_one(hafiz, openai):
     openai.script(call("remember", text="I live in Tehran", quote="I live in Tehran"))
     await hafiz.say("I live in Tehran")

@@ -80,7 +80,7 @@ async def test_a_private_turn_recalls_but_leaves_nothing(hafiz, openai):
     await hafiz.say("My cat is ill", "a", learn=False)
     assert "Mishmish" in memories_in(openai.requests[-1])
     assert "This turn is private" in text_of(openai.requests[-1], "tool")
-    openai.script(call("remember", text="My cat is ill", quote="My cat is ill"))
+    openai.script(call("remember", text="My cat is ill", quote="My cat is ill"), "Sorry it is ill.")
     await hafiz.say("Thanks", "a")
     assert "is ill" not in await hafiz.everything_stored()
 

@@ -205,3 +205,20 @@ async def test_a_resumed_run_keeps_its_collection(hafiz, library, openai):
     await hafiz.assistant.ainvoke({"messages": [ASK_LEAVE]}, on("t"), **paused)
     await hafiz.assistant.ainvoke(Command(resume=True), on("t"))
     assert "900" in text_of(openai.requests[-1], "tool")
+
+
+async def test_a_list_of_numbers_is_no_citation_in_a_turn_that_read_nothing(hafiz, openai):
+    openai.script(search(), "26 [1].", "Sorted: [1, 2, 3]")
+    await hafiz.say(ASK_LEAVE, "t")
+    assert await hafiz.say("Sort 3, 1, 2", "t") == "Sorted: [1, 2, 3]"
+
+
+async def test_neither_memory_nor_a_summary_keeps_what_the_tools_showed(hafiz, openai, configure):
+    openai.script(call("list_documents"), "There is travel.md.", search(), "See there.")
+    await hafiz.say("Which documents are there?", "t")
+    assert [episode["reply"] for episode in await hafiz.memory("list")] == [""]
+    await hafiz.say(ASK_LEAVE, "t")
+    configure(HAFIZ_SUMMARISE_AFTER_TOKENS=20)
+    await hafiz.say("Thanks", "t")
+    [summarised] = [text_of(each) for each in openai.requests if "tools" not in each]
+    assert (ASK_LEAVE in summarised, LEAVE in summarised) == (True, False)
