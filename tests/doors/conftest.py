@@ -106,3 +106,10 @@ def visit(browser, provider):
     for context in contexts:
         context.close()
     assert faults == []
+
+
+@pytest.fixture(autouse=True)
+def no_script_left(mock):
+    """What a failed test had queued must not answer the next one."""
+    yield
+    mock._script.clear()
