@@ -49,6 +49,7 @@ def _openai(model: str) -> Options:
             f"By this route Ollama may cut prompts to 4,096 tokens. Set HAFIZ_MODEL=ollama:{model}."
         )
     options: Options = {"api_key": key, "base_url": url, "stream_usage": True}
+    options["stream_chunk_timeout"] = settings().model_timeout  # or it gives up after 120 s anyway
     if re.match(r"gpt-(5\.[6-9]|[6-9])", model):
         # These call tools only through the Responses API, which keeps each request unless told.
         keep_nothing = {"store": False, "include": ["reasoning.encrypted_content"]}

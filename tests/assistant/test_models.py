@@ -74,6 +74,11 @@ async def test_a_timeout_is_reported_and_the_thread_goes_on(hafiz, openai, confi
     assert await hafiz.say("two", "a") == "Late."
 
 
+async def test_the_timeout_also_covers_the_wait_for_a_streams_first_token(openai, configure):
+    configure(HAFIZ_MODEL_TIMEOUT=600)
+    assert (await chat_model("openai:mock")).stream_chunk_timeout == 600
+
+
 async def test_a_providers_error_is_passed_on_without_the_key(hafiz, openai):
     openai.script(Error(400, f"No tools for {KEY}"))
     with pytest.raises(ModelFailure, match="No tools for <key>"):
