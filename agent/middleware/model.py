@@ -12,7 +12,7 @@ from langchain.agents.middleware import (
     ToolCallRequest,
 )
 from langchain_core.exceptions import ContextOverflowError, IncompleteStreamError
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langgraph.types import Command
 from pydantic import ValidationError
 
@@ -21,10 +21,11 @@ from agent.access import allowed_model, refuse
 from agent.context import Context, context_of
 from agent.conversation import count_tokens, this_turn
 from agent.models import chat_model
-from agent.models.endings import finished
+from agent.models.endings import finished, why_incomplete
 from agent.models.failures import explained
 from agent.models.offline import OfflineModel, Rules
 from agent.models.transcript import PREFIX, acceptable
+from agent.models.written_calls import with_written_calls
 from agent.records import now, parse_time
 from agent.state import State
 from store_config.text import language
@@ -99,21 +100,31 @@ async def _call(
     handler: Callable[[ModelRequest[Context]], Awaitable[ModelResponse]],
 ) -> ModelResponse:
     """One call, with a request that any provider takes. The reply says if it is not whole."""
-    request = prompts.with_notes_written(request)
+    unwritten, request = request, prompts.with_notes_written(request)
     if isinstance(model := request.model, OfflineModel):
         return await handler(request)
     system = [request.system_message] if request.system_message else []
-    setup = [model.get_name(), [getattr(tool, "name", tool) for tool in request.tools]]
-    messages, digest = acceptable([*system, *request.messages], setup)
+    tools = [getattr(tool, "name", str(tool)) for tool in request.tools]
+    messages, digest = acceptable([*system, *request.messages], [model.get_name(), tools])
     if (room := (model.profile or {}).get("max_input_tokens")) and count_tokens(messages) > room:
         raise ContextOverflowError  # Some servers would drop the start, and say nothing.
+    first = messages.pop(0) if messages and messages[0].type == "system" else None
     try:
-        response = await handler(request.override(system_message=None, messages=messages))
+        response = await handler(
+            request.override(system_message=cast(Any, first), messages=messages)
+        )
         cut_off = False
     except IncompleteStreamError as error:
         response, cut_off = ModelResponse([error.raw_message or AIMessage("")]), True
+    said = cast(AIMessage, response.result[0])
+    is_silent = not (said.text or cut_off) and why_incomplete(said) == "cut_off"
+    if is_silent and request.messages[-1].type == "tool":  # some models stop once a tool has run
+        nudge = HumanMessage("Now reply to me.", additional_kwargs={"lc_source": "nudge"})
+        return await _call(unwritten.override(messages=[*unwritten.messages, nudge]), handler)
     asked = "".join(m.text for m in this_turn(request.state["messages"])[:1])
-    reply = finished(cast(AIMessage, response.result[0]), model, language(asked), cut_off=cut_off)
+    if (reply := with_written_calls(said, tools)) is not said:
+        request.runtime.stream_writer({"progress": {"step": "revising"}})  # it has streamed as text
+    reply = finished(reply, model, language(asked), cut_off=cut_off)
     reply.response_metadata[PREFIX] = digest
     response.result[:1] = [reply]
     return response

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import langsmith
 import structlog
-from langsmith.utils import LangSmithError, LangSmithNotFoundError, tracing_is_enabled
+from langsmith.utils import LangSmithError, get_tracer_project, tracing_is_enabled
 from pydantic import BaseModel, Field
 from starlette.background import BackgroundTask
 from starlette.exceptions import HTTPException
@@ -17,7 +17,7 @@ from starlette.responses import JSONResponse, Response
 
 from hafiz.admin.records import MAX_COMMENT_CHARS
 from hafiz.requests import Caller, parsed
-from hafiz.turns import extras, text_of, without_sources
+from hafiz.turns import extras, messages_in, text_of, without_sources
 from hafiz.web import views
 from hafiz.web.endpoints import endpoint, path_id
 from store_config.namespaces import user_namespace
@@ -45,8 +45,7 @@ async def of_thread(caller: Caller, thread: str) -> dict[str, dict[str, Any]]:
 @endpoint
 async def rate(request: Request, caller: Caller) -> Response:
     thread, given = path_id(request, "thread"), await parsed(request, Rating)
-    state: Any = await caller.sdk.threads.get_state(thread)
-    turns = views.split(state["values"].get("messages", []))
+    turns = views.split(messages_in(await caller.sdk.threads.get_state(thread)))
     turn = next((each for each in turns if each[-1]["id"] == given.reply), [])
     if not turn or not (reply := views.reply_of(turn)):
         raise HTTPException(409, "That reply is no longer in this conversation.")
@@ -93,9 +92,18 @@ async def _to_langsmith(
 
 
 def _send(run_id: str, key: uuid.UUID, given: Rating) -> None:
-    client = langsmith.Client(auto_batch_tracing=False)
-    with suppress(LangSmithNotFoundError):  # A changed rating replaces the earlier one.
+    client, project = langsmith.Client(auto_batch_tracing=False), None
+    with suppress(LangSmithError):  # A changed rating replaces the earlier one, if there is one.
         client.delete_feedback(key)
-    if given.rating:
-        score, comment = int(given.rating == "up"), given.comment or None
-        client.create_feedback(run_id, "user_rating", score=score, comment=comment, feedback_id=key)
+    if not given.rating:
+        return
+    with suppress(LangSmithError):  # A project exists only once its first trace has arrived.
+        project = client.read_project(project_name=get_tracer_project()).id
+    client.create_feedback(
+        run_id,
+        "user_rating",
+        score=int(given.rating == "up"),
+        comment=given.comment or None,
+        feedback_id=key,
+        session_id=project,
+    )
