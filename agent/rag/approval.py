@@ -66,10 +66,14 @@ async def unseen(work: Coroutine[Any, Any, T], config: RunnableConfig | None = N
     return await asyncio.create_task(work, context=context)
 
 
-async def save_draft(store: BaseStore, user: str, thread: str | None, draft: Draft) -> None:
-    """A thread has one draft at most, so one that was abandoned is replaced by the next."""
+async def save_draft(store: BaseStore, user: str, thread: str | None, draft: Draft) -> Draft:
+    """A thread has one draft at most, so one that was abandoned is replaced by the next.
+
+    Returns it as a resumed run will read it: Postgres reorders keys, and a ticket is their hash.
+    """
     record = stamped({"draft": draft}, RECORD)
     await store.aput(private_namespace(user, "drafts"), str(thread), record, index=False)
+    return await load_draft(store, user, thread) or draft
 
 
 async def load_draft(store: BaseStore, user: str, thread: str | None) -> Draft | None:

@@ -51,7 +51,7 @@ async def write_for_review(
         draft = approval.Draft(
             id=str(turn[-1].id), question=question, text=message.text, score=score, sources=passages
         )
-        await approval.save_draft(store, user, thread, draft)
+        draft = await approval.save_draft(store, user, thread, draft)
 
     context = context_of(runtime, state).model_dump(exclude={"user_id"}, exclude_none=True)
     text, why_not = await approval.reviewed(draft, user, context, runtime)
