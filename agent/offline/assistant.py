@@ -8,6 +8,7 @@
 
 import uuid
 from collections.abc import Sequence
+from itertools import chain, cycle
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
@@ -87,7 +88,9 @@ def _wordings(question: str) -> list[str]:
 
 
 def _ranking(artifact: dict[str, Any]) -> list[dict[str, Any]]:
-    pairs = zip(artifact.get("citations", []), artifact.get("scores", []), strict=False)
+    """Weak passages have scores but were not numbered, so the best one's text stands in."""
+    passages = artifact.get("citations", [])
+    pairs = zip(chain(passages, cycle(passages[:1])), artifact.get("scores", []), strict=False)
     return [
         {"passage": passage, "similarity": similarity, "keywords": keywords, "logit": logit}
         for passage, (similarity, keywords, logit) in pairs
