@@ -62,29 +62,30 @@ async def reply(messages: list[BaseMessage], tools: list[str]) -> AIMessage | st
 
 
 async def _from_documents(text: str, messages: Sequence[BaseMessage]) -> AIMessage | str:
-    """The searches to make or, once they are made, the answer to each part by its best wording."""
+    """The next searches to make or, once each part is answered or out of wordings, the answer."""
     turn = this_turn(messages)
     before = this_turn(messages[: len(messages) - len(turn)])
     history = [{"question": query, "answer": before[-1].text} for query in _searches(before)]
     parts = [part for part in questions_in(text, history[:1]) if not is_vague(part)]
-    done, answers = _searches(turn), {}
-    if waiting := [query for part in parts for query in _wordings(part) if query not in done]:
-        return _calls(_SEARCH, *({"question": query} for query in dict.fromkeys(waiting)))
+    done, answers, waiting = _searches(turn), {}, []
     for part in parts:
-        surest = -1.0
         for query in _wordings(part):
+            if query not in done:
+                waiting.append({"question": query})
+                break
             found = done[query].artifact or {}
             threshold = found.get("min_confidence")
-            quote, sure = await quotation(part, query, text, _ranking(found), threshold)
-            if quote and sure > surest:
-                answers[part], surest = f"{quote} [{found['citations'][0]['n']}]", sure
-    return joined(text, parts, answers)
+            quote, _ = await quotation(part, query, text, _ranking(found), threshold)
+            if quote:
+                answers[part] = f"{quote} [{found['citations'][0]['n']}]"
+                break
+    return _calls(_SEARCH, *waiting) if waiting else joined(text, parts, answers)
 
 
 def _wordings(question: str) -> list[str]:
-    """The question as asked and, if that differs, as a document would put it."""
+    """The question as a document would put it and then, if that differs, as it was asked."""
     written = with_synonyms(formal(question))
-    return [question] if words(written) == words(question) else [question, written]
+    return [question] if words(written) == words(question) else [written, question]
 
 
 def _ranking(artifact: dict[str, Any]) -> list[dict[str, Any]]:
