@@ -41,7 +41,7 @@ async def follow_edits(
     gone = later - present
 
     flags = {
-        key: key in gone or episodes[key]["text"] != said[episodes[key]["message"]]
+        key: key in gone or _is_reworded(episodes[key], said[episodes[key]["message"]])
         for key in (present | gone) & episodes.keys()
     }
     said_again = {
@@ -62,6 +62,10 @@ async def follow_edits(
         }
         await _flag(memory, kind, judged, parting)
     await _flag(memory, "episodic", flags, parting)
+
+
+def _is_reworded(episode: Record, message: str) -> bool:
+    return episode["text"] != message and not episode.get("shortened")
 
 
 def _parting(present: Sequence[Record], last_turn_at: str | None) -> str | None:

@@ -9,13 +9,15 @@ from agent.access import refuse
 from agent.memory import revisions
 from agent.memory.storage import REVISED, UserMemory, source_turn
 from agent.records import Record, parse_time
+from readers.splitting import sentences
 from store_config.text import quotes
 
 
 async def forget(memory: UserMemory, memory_id: str) -> dict[str, list[str]]:
     """Delete a fact or rule with its history, or an episode with what was learned from it.
 
-    Returns the ids of all that was `forgotten`, and of the `episodes` among them.
+    Returns the ids of all that was `forgotten`, of the `episodes` among them, and of those that
+    were only `shortened`.
     """
     lineages, index = await revisions.load_all(memory), await memory.read("episodic")
     episodes = index.records
@@ -49,22 +51,39 @@ async def forget(memory: UserMemory, memory_id: str) -> dict[str, list[str]]:
     turns |= {key for key, each in episodes.items() if keys.intersection(each.get("saved", ()))}
 
     # The named memory goes last, so a forget that is cut short can be repeated.
-    deleted = sorted(turns & episodes.keys(), key=lambda key: key == memory_id)
+    rests = {key: _rest(episodes[key], versions) for key in turns & episodes.keys() if named}
+    shortened = {key: rest for key, rest in rests.items() if rest}
+    deleted = sorted((turns & episodes.keys()) - shortened.keys(), key=lambda key: key == memory_id)
     await memory.mark_forgotten(turns)
     await _unquote(memory, versions)
     gone = [*versions, *(episodes[key] for key in deleted)]
     await index.write(_linked_to(gone, [e for key, e in episodes.items() if key not in turns]))
-    await index.write(dict.fromkeys(deleted))
+    await index.write(shortened | dict.fromkeys(deleted))
     for kind in REVISED:
         await memory.index(kind).write({r["revision"]: None for r in versions if r["kind"] == kind})
     # `withheld` listed look-alikes in 0.1.0, and stays for the programs that read it.
-    return {"forgotten": sorted(keys) + deleted, "episodes": deleted, "withheld": []}
+    return {
+        "forgotten": sorted(keys) + deleted,
+        "episodes": deleted,
+        "shortened": list(shortened),
+        "withheld": [],
+    }
 
 
 def _saying(texts: Iterable[str], episodes: Iterable[Record]) -> set[str]:
     """The episodes that are one of these texts, but for spelling variants and punctuation."""
     marks = set(map(revisions.fingerprint, texts)) - {""}
     return {each["id"] for each in episodes if revisions.fingerprint(each["text"]) in marks}
+
+
+def _rest(episode: Record, versions: Collection[Record]) -> Record | None:
+    """The episode without the fact, if that is a sentence of its own among others."""
+    texts = [text for each in versions for text in (each["text"], each["source"]["quote"])]
+    marks, said = set(map(revisions.fingerprint, texts)), sentences(episode["text"])
+    rest = [sentence for sentence in said if revisions.fingerprint(sentence) not in marks]
+    if not 0 < len(rest) < len(said) or any(quotes(text, " ".join(rest)) for text in texts):
+        return None
+    return episode | {"text": " ".join(rest), "reply": "", "lesson": "", "shortened": True}
 
 
 def _linked_to(gone: Collection[Record], episodes: Iterable[Record]) -> dict[str, Record]:

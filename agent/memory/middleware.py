@@ -14,7 +14,7 @@ from langgraph.runtime import Runtime
 
 from agent.access import on_server, thread_of
 from agent.context import Context, context_of
-from agent.conversation import is_from_documents, this_turn
+from agent.conversation import is_from_documents, this_turn, with_text
 from agent.memory import episodic, procedural, prompts, tools
 from agent.memory.edits import follow_edits
 from agent.memory.recall import Hit, look_up, recall
@@ -56,6 +56,8 @@ class Memory(AgentMiddleware[State, Context]):
         request = with_section(request, prompts.GUIDANCE)
         request = with_note(request, prompts.notes(hits, rules, zone, learn=learn), recalled=hits)
         request = request.override(messages=await _with_found(memory, request.messages, zone))
+        if rules:
+            request = request.override(messages=_with_rules_repeated(request.messages, rules))
         if not learn:  # a later turn of this thread still sees the message, and must not save it
             await memory.mark_forgotten({turn_id(thread, turn[0].id)})
         try:
@@ -116,6 +118,12 @@ async def _with_found(
         if isinstance(message, ToolMessage) and message.name == "search_memory" and message.artifact
     }
     return [m.model_copy(update={"content": texts[m.id]}) if m.id in texts else m for m in messages]
+
+
+def _with_rules_repeated(messages: Sequence[AnyMessage], rules: list[Record]) -> list[AnyMessage]:
+    """Small models forget the rules once a tool's result stands between them and the reply."""
+    results = [message for message in this_turn(messages) if message.type == "tool"]
+    return [with_text(m, prompts.rules(rules)) if m in results else m for m in messages]
 
 
 async def schedule_reflection(state: State, runtime: Runtime[Context]) -> dict[str, Any] | None:

@@ -50,6 +50,7 @@ class _Episode(_Memory):
     reply: str = ""
     outcome: Literal["answered", "failed"] | None = None
     lesson: str = ""
+    shortened: bool = False  # a forgotten sentence was taken out of its text
     unanswered: bool = False  # the documents were searched, and the reply cited none
     recalled: list[str] = []  # the ids of the memories that the reply may repeat
     saved: list[str] = []  # the revisions that this turn saved, or said again

@@ -74,7 +74,7 @@ async def forget(
         refuse("forget_after_tool", "Ask the user to confirm this in a new message first.")
     gone = await forgetting.forget(memory, id.strip("[] "))
     runtime.stream_writer({"forgot": gone["forgotten"]})
-    return f"Forgotten, with {len(gone['episodes'])} of the user's past messages. Tell them so."
+    return f"Forgotten, with {len(gone['episodes'])} of their past messages. Tell the user so."
 
 
 WRITERS = [remember, set_rule, forget]
@@ -130,7 +130,7 @@ async def _save(
         result = "This rule waits for the user's approval, as this turn has read other text too."
     elif record["source"] == source:
         runtime.stream_writer({"remembered": {key: record[key] for key in ("id", "kind", "text")}})
-        result = "Saved. Go on with the user's message, and reply in its language."
+        result = "Saved. Now reply to the user, in their language."
     else:
         result = f"Nothing new: memory {record['revision']} says this already, or is more recent."
     # The artifact links this turn's episode to the fact, so that the two are forgotten together.

@@ -39,7 +39,7 @@ not hold the answer, say that you don't know."""
 
 _SEARCH = """\
 If it is a question that the memories do not answer, make a tool call to search_documents, unless \
-it is general knowledge."""
+it is general knowledge. Put into the question what the memories say that it depends on."""
 _EMPTY = "This user has no documents: do not search or read any."
 _WRONG_MARKS = """\
 (From the system.) Your reply cites {marks}, which is no current passage that you were given. \

@@ -25,12 +25,13 @@ Runtime = ToolRuntime[Context, Any]
 
 _MOST_PASSAGES = {"search_documents": 6, "read_document": 20}
 _LISTED = 100
-_WEAK, _WEAK_SHOWN = 0.05, 3  # a passage that scores less is shown only if it is among the first
+# A passage that scores less is shown only if it is among the first, or in the best one's document.
+_WEAK, _WEAK_SHOWN = 0.05, 3
 _POOR = "These match poorly. If the memories in the notes answer the user, use those. "
 _CLOSING = """\
-The user wrote: «{asked}»
-Answer in your own words, in their language, and cite each passage that you use, as in [{n}]. If \
-nothing answers it, say that you don't know."""
+Now reply to the user in your own words, and cite each passage that you use, as in [{n}]. If \
+nothing states what they ask, say only that you don't know. Use the language of their message:
+{asked}"""
 _NOTHING = "No passage was found. If the user asked about the team, say that you don't know."
 
 
@@ -51,7 +52,11 @@ async def search_documents(
     runtime.stream_writer({"progress": {"step": "searching", "query": question}})
     ranking = await _search(question[:2000], runtime)
     found = [each.passage for each in ranking]
-    found = found[:_WEAK_SHOWN] + [each for each in found[_WEAK_SHOWN:] if each["score"] >= _WEAK]
+    found = [
+        each
+        for n, each in enumerate(found)
+        if n < _WEAK_SHOWN or each["score"] >= _WEAK or each["source"] == found[0]["source"]
+    ]
     passages = _numbered(found, runtime)
     runtime.stream_writer({"progress": {"step": "found", "passages": len(passages)}})
 

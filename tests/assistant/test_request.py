@@ -193,3 +193,11 @@ async def test_a_model_that_falls_silent_after_a_tool_is_asked_once_to_reply(haf
     openai.script(call("remember", text="I like tea", quote="tea"), "", "Noted.")
     state = await hafiz.send("I like tea")
     assert [message.text for message in state["messages"]][::3] == ["I like tea", "Noted."]
+
+
+async def test_standing_rules_are_repeated_after_a_tools_result(hafiz, openai):
+    await hafiz.say("From now on be brief", model="offline")
+    openai.script(call("search_memory", query="tea"))
+    state = await hafiz.send("Tea?")
+    assert text_of(openai.requests[-1], "tool").endswith("] From now on be brief")
+    assert "brief" not in str(state)

@@ -154,6 +154,17 @@ async def test_forgetting_a_yes_spares_what_another_yes_taught(hafiz, openai):
     assert {each["text"] for each in await hafiz.memory("list")} == {"Yes", "I am allergic to nuts"}
 
 
+async def test_forgetting_one_sentence_of_a_message_keeps_the_others(hafiz, openai):
+    both = "I like beer. I also like beef."
+    openai.script(call("remember", text="I like beer", quote=both), "Beer and beef!")
+    await hafiz.say(both, "a")
+    gone = await hafiz.memory("forget", id=(await hafiz.memory("list", kind="semantic"))[0]["id"])
+    await hafiz.say("Thanks", "a")
+    assert (len(gone["shortened"]), gone["episodes"]) == (1, [])
+    assert await hafiz.texts("episodic") == ["I also like beef.", "Thanks"]
+    assert "beer" not in (await hafiz.everything_stored()).lower()
+
+
 async def test_one_message_can_forget_a_fact_and_give_the_new_one(hafiz, openai):
     openai.script(call("remember", text="I live in Tehran", quote="I live in Tehran"))
     await hafiz.say("I live in Tehran")

@@ -98,7 +98,8 @@ async def test_an_answer_is_found_through_the_turn_before_it(hafiz):
     turns = ["Nima: What did you call your new puppy?", "Leila: Biscuit, of course."]
     items = [{"text": t, "at": "2024-05-01T10:00", "ref": n} for n, t in enumerate(turns)]
     await hafiz.memory("import", items=[*CHATTER, *items, {"text": "Pets are costly."}])
-    assert set(await refs(hafiz, "the name of the puppy", 2)) == {0, 1}
+    answer, *others = await refs(hafiz, "the name of the puppy", 3)
+    assert (answer, 0 in others) == (1, True)
 
 
 async def test_search_is_aware_of_time(hafiz):
