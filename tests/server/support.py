@@ -30,7 +30,7 @@ class Model:
 
     def __call__(self, request):
         last = request["messages"][-1]
-        said = text_of({"messages": [last]})
+        said = text_of({"messages": [last]}).partition("\n\n<notes>")[0]
         if said.startswith("hold "):
             name = " ".join(said.split()[:2])
             self._reached[name].set()
