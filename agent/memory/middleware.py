@@ -14,7 +14,7 @@ from langgraph.runtime import Runtime
 
 from agent.access import on_server, thread_of
 from agent.context import Context, context_of
-from agent.conversation import is_from_documents, this_turn, with_text
+from agent.conversation import is_from_documents, this_turn
 from agent.memory import episodic, procedural, prompts, tools
 from agent.memory.edits import follow_edits
 from agent.memory.recall import Hit, look_up, recall
@@ -56,8 +56,7 @@ class Memory(AgentMiddleware[State, Context]):
         request = with_section(request, prompts.GUIDANCE)
         request = with_note(request, prompts.notes(hits, rules, zone, learn=learn), recalled=hits)
         request = request.override(messages=await _with_found(memory, request.messages, zone))
-        if rules:
-            request = request.override(messages=_with_rules_repeated(request.messages, rules))
+        request = request.override(messages=_with_reminders(request.messages, hits, rules, zone))
         if not learn:  # a later turn of this thread still sees the message, and must not save it
             await memory.mark_forgotten({turn_id(thread, turn[0].id)})
         try:
@@ -120,10 +119,21 @@ async def _with_found(
     return [m.model_copy(update={"content": texts[m.id]}) if m.id in texts else m for m in messages]
 
 
-def _with_rules_repeated(messages: Sequence[AnyMessage], rules: list[Record]) -> list[AnyMessage]:
-    """Small models forget the rules once a tool's result stands between them and the reply."""
-    results = [message for message in this_turn(messages) if message.type == "tool"]
-    return [with_text(m, prompts.rules(rules)) if m in results else m for m in messages]
+def _with_reminders(
+    messages: Sequence[AnyMessage], hits: list[Hit], rules: list[Record], zone: ZoneInfo
+) -> list[AnyMessage]:
+    """Small models lose sight of the notes behind a tool's result. So the rules are repeated after
+    this turn's results, and the closest memories before those that hold documents."""
+    closest = [prompts.line(hit.record, zone=zone) for hit in hits if hit.close][:3]
+    turn, reminded = this_turn(messages), list(messages)
+    for n, message in enumerate(messages):
+        if message.type == "tool" and isinstance(message.content, str) and message in turn:
+            before = [prompts.block(closest)] if closest and is_from_documents(message) else []
+            after = [prompts.rules(rules)] if rules else []
+            if before or after:
+                content = "\n\n".join([*before, message.text, *after])
+                reminded[n] = message.model_copy(update={"content": content})
+    return reminded
 
 
 async def schedule_reflection(state: State, runtime: Runtime[Context]) -> dict[str, Any] | None:

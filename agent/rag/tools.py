@@ -27,7 +27,7 @@ _MOST_PASSAGES = {"search_documents": 6, "read_document": 20}
 _LISTED = 100
 # A passage that scores less is shown only if it is among the first, or in the best one's document.
 _WEAK, _WEAK_SHOWN = 0.05, 3
-_POOR = "These match poorly. If the memories in the notes answer the user, use those. "
+_POOR = "These match poorly. If the memories answer the user, use those. "
 _CLOSING = """\
 Now reply to the user in your own words, and cite each passage that you use, as in [{n}]. If \
 nothing states what they ask, say only that you don't know. Use the language of their message:

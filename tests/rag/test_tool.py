@@ -222,3 +222,11 @@ async def test_neither_memory_nor_a_summary_keeps_what_the_tools_showed(hafiz, o
     await hafiz.say("Thanks", "t")
     [summarised] = [text_of(each) for each in openai.requests if "tools" not in each]
     assert (ASK_LEAVE in summarised, LEAVE in summarised) == (True, False)
+
+
+async def test_close_memories_are_repeated_beside_the_passages_but_not_saved(hafiz, openai):
+    await hafiz.say("Remember that I took 9 days of annual leave", model="offline")
+    openai.script(search())
+    state = await hafiz.send("How many days of annual leave are left?")
+    assert "I took 9 days" in text_of(openai.requests[-1], "tool")
+    assert "9 days" not in str(state)
