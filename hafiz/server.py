@@ -57,6 +57,7 @@ def serve(port: int, data_dir: Path | None = None, host: str = _LOOPBACK) -> Non
         os.environ.update(_environment(), HAFIZ_DATA_DIR=str(folder), HAFIZ_HTTP_APP=own_app())
         os.chdir(scratch)
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        print(f"Chat    {url}/chat")
         print(f"API     {url}\nStudio  https://smith.langchain.com/studio/?baseUrl={url}")
         print(f"Data    {folder}", flush=True)
         # Its banner says that nothing is kept, and it warns that nothing expires. Neither holds.
