@@ -5,6 +5,8 @@ import re
 import uuid
 
 USERS = "users"
+REVIEWS = ("reviews",)
+"""The tickets of required reviews. Each names its `user`."""
 _THREADS = uuid.UUID("7b0c5a3e-52d4-4f0b-9c55-0d6f4e8a1b27")
 
 

@@ -14,7 +14,7 @@ from agent.memory.storage import KINDS, UserMemory
 from agent.records import batches, put, read_all
 from store_config import loopback
 from store_config.identity import OWNER
-from store_config.namespaces import private_namespace
+from store_config.namespaces import REVIEWS, private_namespace
 
 _PAGE = 500
 _pending: set[asyncio.Task[None]] = set()
@@ -38,6 +38,7 @@ async def erase(
     # last: their absence is what tells other processes.
     items = await read_all(memory.store, memory.namespace())
     items += await read_all(memory.store, private_namespace(memory.user))
+    items += await read_all(memory.store, REVIEWS, user=memory.user)
     if not items and not threads:
         refuse("unknown_user", f"Nothing is stored for the user {memory.user!r}.")
     items.sort(key=lambda item: item.namespace[-1] not in KINDS)

@@ -111,7 +111,8 @@ def _unanswered(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
 def _check(new: Sequence[AnyMessage], messages: Sequence[AnyMessage]) -> None:
     asked, config = user_messages(new) or user_messages(messages)[-1:], settings()
     last = asked[-1].content_blocks if asked else []
-    if all(block["type"] == "text" and not block["text"].strip() for block in last):
+    has_files = asked and asked[-1].additional_kwargs.get("attachments")  # read in an earlier run
+    if not has_files and all(b["type"] == "text" and not b["text"].strip() for b in last):
         refuse("empty_message", "The message is empty.")
     longest, total = max(len(m.text) for m in asked), sum(len(m.text) for m in new)
     for what, size, limit in (

@@ -27,9 +27,9 @@ from agent.rag.settings import rag_settings
 from agent.rag.state import Citation
 from agent.records import RECORD, key_of, stamped
 from store_config.identity import OPEN
-from store_config.namespaces import private_namespace
+from store_config.namespaces import REVIEWS, private_namespace
 
-TICKETS = ("reviews",)
+TICKETS = REVIEWS
 _WAITING = "An admin other than the asker must answer this: hafiz review"
 
 _is_unseen = contextvars.ContextVar("is_unseen", default=False)

@@ -31,6 +31,8 @@ async def open_thread(
     with ExitStack() as claims:
         thread = await _claim(server, _ASKED, messages, claims)  # a retry, or "regenerate"
         saved = messages_in(await threads.get_state(thread)) if thread else []
+        if not history and sum(map(is_question, saved)) > len(input):
+            saved = []  # It was continued elsewhere, such as on the page, and must not be replaced.
         if thread and (turn := _last_turn(saved, input[-1])):
             if history:
                 input = [*removals(turn[1:]), turn[0]]

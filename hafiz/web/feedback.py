@@ -42,6 +42,13 @@ async def of_thread(caller: Caller, thread: str) -> dict[str, dict[str, Any]]:
     return {v.get("reply", ""): {key: v.get(key) for key in ("rating", "comment")} for v in values}
 
 
+async def remove_all(caller: Caller, thread: str) -> None:
+    """Ratings quote the conversation, so they go when it does."""
+    for reply in await of_thread(caller, thread):
+        key = str(uuid.uuid5(uuid.UUID(thread), reply))
+        await caller.sdk.store.delete_item(user_namespace(caller.user, "feedback"), key)
+
+
 @endpoint
 async def rate(request: Request, caller: Caller) -> Response:
     thread, given = path_id(request, "thread"), await parsed(request, Rating)

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from hafiz.turns import Message, extras
+from hafiz.turns import Message, extras, text_of
 
 # What models take as pictures. Any other, such as a scan in TIFF, is read as a file.
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -48,6 +48,9 @@ class Question(BaseModel):
         text = [{"type": "text", "text": self.text}] if self.text.strip() else []
         kept = {"attachments": old["attachments"]} if "attachments" in old else {}
         private = self.private or old.get("private", False)
+        is_repeat = replaced and text_of(replaced).strip() == self.text.strip()
+        if is_repeat and private and not old.get("private"):  # Its episode exists already.
+            raise HTTPException(409, "This was not asked privately. Forget it on the memory page.")
         return {
             "type": "human",
             "id": self.replaces or str(uuid.uuid4()),

@@ -69,4 +69,6 @@ async def active_run(caller: Caller, thread: str) -> Run | None:
 
 @endpoint
 async def delete(request: Request, caller: Caller) -> None:
-    await caller.sdk.threads.delete(path_id(request, "thread"))
+    thread = path_id(request, "thread")
+    await caller.sdk.threads.delete(thread)
+    await feedback.remove_all(caller, thread)

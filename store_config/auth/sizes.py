@@ -24,7 +24,8 @@ def check(run: Mapping[str, Any], permissions: Sequence[str]) -> None:
     """`run` is as the client sent it, so any part of it may have any shape."""
     given = run.get("input")
     fields = dict(given) if isinstance(given, dict) else {"": given}
-    fields.pop("items", None)  # The memory graph's import.
+    if fields.get("action") == "import" and "messages" not in fields:  # The memory graph's.
+        fields.pop("items", None)
     documents = fields.pop("documents", None)
     if ADMIN not in permissions and _size(documents) > settings().max_input_chars:
         refuse(403, "Changing documents needs the admin scope")
@@ -69,7 +70,7 @@ def _check_attachment(block: dict[str, Any]) -> None:
     is_image = block["type"] in _IMAGES
     kind, limit = ("An image", MAX_IMAGE_MB) if is_image else ("A file", MAX_FILE_MB)
     # Base64 spells three bytes in four characters. The graph measures exactly; this need not.
-    if len(str(block)) * 3 / 4 > limit * 2**20 + 1000:
+    if len(str(block)) * 3 / 4 > limit * 10**6 + 1000:
         refuse(413, f"{kind} may be up to {limit} MB, and this one is larger")
 
 

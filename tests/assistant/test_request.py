@@ -201,3 +201,9 @@ async def test_standing_rules_are_repeated_after_a_tools_result(hafiz, openai):
     state = await hafiz.send("Tea?")
     assert text_of(openai.requests[-1], "tool").endswith("] From now on be brief")
     assert "brief" not in str(state)
+
+
+async def test_a_file_that_came_without_words_can_be_sent_again(hafiz, openai):
+    asked, reply = (await hafiz.send(HumanMessage([file()]), "a"))["messages"]
+    await hafiz.assistant.ainvoke({"messages": [RemoveMessage(reply.id), asked]}, on("a"))
+    assert NOTES in text_of(openai.requests[1])

@@ -8,9 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from starlette.exceptions import HTTPException
 
 from hafiz.admin.backup import back_up
 from hafiz.client import Failure
+from hafiz.web.questions import Question
 from store_config.local.files import STORE, THREADS
 from store_config.namespaces import label
 from tests.doors.support import ASK_LEAVE, api, eventually, memories, run, threads
@@ -69,6 +71,21 @@ def test_admins_see_what_users_are_told_until_it_is_erased(server, key, admin_ke
 
     run(server, key, "memory", action="erase")
     assert [reported(part) for part in ("unanswered", "feedback", "usage")] == [[], [], []]
+
+
+@slow
+def test_deleting_a_conversation_takes_its_ratings(server, key, reported):
+    path, turn = ask(server, key, ASK_LEAVE)
+    rate(server, key, path, turn, "down").raise_for_status()
+    assert len(reported("feedback")) == 1
+    api(server, key, "DELETE", path).raise_for_status()
+    assert reported("feedback") == []
+
+
+def test_a_question_that_admins_have_seen_cannot_be_asked_again_as_private():
+    asked = Question(text="Is there a gym?").message(None)
+    with pytest.raises(HTTPException, match="not asked privately"):
+        Question(text="Is there a gym?", private=True).message(asked)
 
 
 @slow

@@ -155,6 +155,15 @@ def test_a_retry_after_a_failure_stays_one_turn(client, server, key):
     assert threads(server, key) == [["fail: now"]]
 
 
+def test_a_conversation_that_went_on_elsewhere_is_not_taken_for_a_retry(client, server, key):
+    complete(client, "Hi")
+    [thread] = api(server, key, "POST", "/threads/search", json={}).json()
+    again = {"assistant_id": "assistant", "input": {"messages": ["Hi"]}}
+    api(server, key, "POST", f"/threads/{thread['thread_id']}/runs/wait", json=again)
+    complete(client, "Hi")
+    assert threads(server, key) == [["Hi"], ["Hi", "Hi"]]
+
+
 def test_leaving_a_stream_stops_its_run(client, server, key, mock):
     messages = history(f"say: One {PAUSE} two")
     with client.chat.completions.create(

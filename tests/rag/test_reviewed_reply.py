@@ -100,9 +100,12 @@ async def test_jumping_into_the_graph_shows_no_draft(library, openai, configure)
         await library.rag.ainvoke(None, BOB)
 
 
-async def test_erasing_the_asker_takes_their_waiting_draft(hafiz, openai):
+async def test_erasing_the_asker_takes_their_waiting_draft_and_ticket(hafiz, openai, configure):
+    configure(HAFIZ_REQUIRE_REVIEW="all")
     openai.reply = searching(0.4)
-    await hafiz.send(ASK_LEAVE, "t", human_review=True)
+    await hafiz.send(ASK_LEAVE, "t", token_of="default")
+    assert await hafiz.store.asearch(TICKETS)
     assert "holiday" in await hafiz.everything_stored()
     await hafiz.memory("erase")
     assert "holiday" not in await hafiz.everything_stored()
+    assert await hafiz.store.asearch(TICKETS) == []

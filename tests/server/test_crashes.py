@@ -80,10 +80,10 @@ async def test_all_that_the_server_confirmed_survives_a_kill(server, client, mod
     await start(client, held, "hold crash")
     await model.reached("hold crash")
     await start(client, held, "queued")
-    resumed = await new_thread(client)
-    await say(client, resumed, tool("search_documents", question=QUESTION))
-    edit = {"type": "edit", "edited_action": {"args": {"draft": "hold resume"}}}
-    await client.runs.create(resumed, "assistant", command={"resume": {"decisions": [edit]}})
+    reviewed, resumed = await new_thread(client), await new_thread(client)
+    await say(client, reviewed, tool("search_documents", question=QUESTION))
+    await say(client, resumed, "hold resume", interrupt_before=["model"])
+    await client.runs.create(resumed, "assistant", command=APPROVE)
     await model.reached("hold resume")
     steered = await new_thread(client)
     await say(client, steered, "one")
@@ -121,7 +121,10 @@ async def test_all_that_the_server_confirmed_survives_a_kill(server, client, mod
 
     await settled(client)
     assert await transcript(client, held) == echoed("hold crash", "queued")
-    assert (await transcript(client, resumed))[2:] == ["hold resume", "The tool said: hold resume"]
+    assert await transcript(client, resumed) == echoed("hold resume")
+    edit = {"type": "edit", "edited_action": {"args": {"draft": "Edited."}}}
+    await client.runs.wait(reviewed, "assistant", command={"resume": {"decisions": [edit]}})
+    assert (await transcript(client, reviewed))[3:] == ["Edited."]
     assert await transcript(client, steered) == echoed("one", "hold command")
     assert "run_recovered" in server.log
     assert "hold crash" not in server.log

@@ -83,8 +83,8 @@ def test_an_attachment_has_a_limit_of_its_own(block, limit):
         content = [block(base64.b64encode(bytes(size)).decode())]
         return refusal(input={"messages": [{"role": "user", "content": content}]})
 
-    assert attached(limit * 2**20) is None
-    assert f"up to {limit} MB" in attached(limit * 2**20 + 2000)
+    assert attached(limit * 10**6) is None
+    assert f"up to {limit} MB" in attached(limit * 10**6 + 2000)
 
 
 def test_imports_are_large_and_so_are_an_admin_s_documents():
