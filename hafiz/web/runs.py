@@ -43,7 +43,7 @@ class Decided(BaseModel):
 async def ask(request: Request, caller: Caller) -> Response:
     """Send a question. An edit takes its message's place and id, and removes all that followed."""
     thread, question = path_id(request, "thread"), await parsed(request, Question)
-    checkpoint = question.checkpoint and str(question.checkpoint)
+    checkpoint = str(question.checkpoint) if question.checkpoint else None
     messages: list[Message] = []
     with suppress(NotFoundError):  # The page chooses a new thread's id, and the run creates it.
         state = await caller.sdk.threads.get_state(thread, checkpoint_id=checkpoint)
