@@ -113,7 +113,7 @@ def test_a_failed_run_counts_and_a_models_tokens_are_reported(server, model, fol
     model.reply = lambda request: Error(400) if "How long does" in text_of(request) else draft
     result = as_json(server, "eval", folder, "--mode", "linear", "--model", "openai:mock")["linear"]
     assert (result["failed"], result["answer_rate"], result["answer_f1"]) == (1, 0.5, 0.5)
-    assert [row["tokens"] for row in result["results"]] == [15, None, 0]
+    assert [row["tokens"] for row in result["results"]] == [15, None, 15]
 
 
 def test_when_every_run_fails_the_table_is_followed_by_the_cause(server, folder):
@@ -126,7 +126,7 @@ def test_when_every_run_fails_the_table_is_followed_by_the_cause(server, folder)
 
 def test_memory_is_scored_under_a_user_who_is_then_erased(server, model):
     model.requests.clear()
-    model.reply = lambda request: "Pesteh" if "Pesteh" in text_of(request, "system") else "No idea"
+    model.reply = lambda request: "Pesteh" if "Pesteh" in text_of(request, "user") else "No idea"
     result = as_json(
         server, "eval-memory", CONVERSATION, "--model", "openai:mock", "--concurrency=1"
     )
