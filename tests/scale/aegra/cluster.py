@@ -80,7 +80,8 @@ class Gate:
     def __call__(self, request):
         self.reached += 1
         self._open.wait(PATIENCE)
-        return f"re {text_of(request, 'user').splitlines()[-1]}"
+        said = text_of(request, "user").partition("\n\n<notes>")[0]
+        return f"re {said.splitlines()[-1]}"
 
     def open(self):
         self._open.set()

@@ -5,6 +5,7 @@ A failure here is good news: Aegra has changed, and the workaround in the test's
 
 import asyncio
 import inspect
+from unittest.mock import AsyncMock
 
 import pytest
 from aegra_api.core import auth_middleware, database
@@ -21,6 +22,7 @@ from starlette.requests import HTTPConnection
 
 from deploy.server import create_app
 from deploy.services import ROOT
+from store_config.auth import blocking
 from store_config.namespaces import user_namespace
 from tests.scale.aegra import cluster
 from tests.scale.aegra.cluster import MOCK, Process, message, said
@@ -33,6 +35,7 @@ JOB = RunJob(
 
 def unpatched():
     """With only what it takes to start and to let a user in."""
+    blocking.check = AsyncMock()  # It reads the block list through the loopback workaround.
     return create_app(["config", "auth"])
 
 
