@@ -1,7 +1,7 @@
 """Where documents meet a turn: the model reads passages and writes; this checks what it cites."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
 from langchain.agents.middleware import (
@@ -21,11 +21,9 @@ from agent.rag import tools
 from agent.rag.citations import cited, only_marks_of, source_list
 from agent.rag.collection import is_current
 from agent.rag.permissions import has_readable, may_read, named_in, require_known
-from agent.rag.reviewed_reply import write_for_review
+from agent.rag.reviewed_reply import Handler, write_for_review
 from agent.rag.settings import rag_settings
 from agent.rag.state import Citation
-
-Handler = Callable[[ModelRequest[Context]], Awaitable[ModelResponse]]
 
 _PROMPT = """\
 ## Documents
@@ -86,14 +84,15 @@ class Documents(AgentMiddleware[Any, Context]):
 
 async def _write(request: ModelRequest[Context], handler: Handler) -> ModelResponse:
     """The model's reply, with its `citations`. After a wrong mark it is asked once more."""
+    just_read = {p["n"] for m in this_turn(request.messages) for p in tools.passages_in(m)}
     # In a turn that has read nothing, [1, 2, 3] is far more likely a list than three citations.
-    has_read = any(map(tools.passages_in, this_turn(request.messages)))
+    has_read = bool(just_read)
     for is_last_try in (False, True):
         response = await handler(request)
         reply = cast(AIMessage, response.result[0])
         if not (marks := cited(reply.text, lists=has_read)):
             break
-        citations = await _citable(marks, request)
+        citations = await _citable(marks, just_read, request)
         wrong = [n for n in marks if n not in citations]
         if not wrong or is_last_try or reply.tool_calls:
             text = only_marks_of(reply.text, citations, lists=has_read)
@@ -110,15 +109,16 @@ async def _write(request: ModelRequest[Context], handler: Handler) -> ModelRespo
     return response
 
 
-async def _citable(marks: Sequence[int], request: ModelRequest[Context]) -> dict[int, Citation]:
+async def _citable(
+    marks: Sequence[int], just_read: set[int], request: ModelRequest[Context]
+) -> dict[int, Citation]:
     """The passages with these numbers, unless one has since been removed, changed or closed."""
     runtime, state = request.runtime, request.state
     given = {p["n"]: p for message in request.messages for p in tools.passages_in(message)}
-    of_this_turn = {p["n"] for m in this_turn(request.messages) for p in tools.passages_in(m)}
     citable = {}
     for n in filter(given.__contains__, marks):
         name = given[n].get("collection", context_of(runtime, state).collection)
-        is_open = n in of_this_turn or may_read(runtime, user_of(state, runtime), name)
+        is_open = n in just_read or may_read(runtime, user_of(state, runtime), name)
         if is_open and await is_current(runtime, name, given[n]):
             citable[n] = given[n]
     return citable
