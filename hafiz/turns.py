@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -32,12 +32,25 @@ class Turn:
     usage: Counter[str] = field(default_factory=Counter)
     state: dict[str, Any] = field(default_factory=dict)
 
-    def take(self, part: StreamPart) -> None:
-        """Add one event. A run's error is raised as a `Failure`."""
+    async def follow(self, parts: AsyncIterator[StreamPart]) -> AsyncIterator[None]:
+        """Add each event, and yield after it. A run's error is raised as a `Failure`.
+
+        The server sends the error before it frees the thread, and ends the stream after. So the
+        error waits for that end, or a retry would find the thread still busy.
+        """
+        failure = None
+        async for part in parts:
+            if part.event == "error":
+                failure = failure or run_failure(part.data)
+            else:
+                self._take(part)
+                yield
+        if failure:
+            raise failure
+
+    def _take(self, part: StreamPart) -> None:
         data: Any = part.data
         match part.event, data:
-            case "error", _:
-                raise run_failure(data)
             case "metadata", {"run_id": run_id}:
                 self.run_id = run_id
             case "values", dict():

@@ -31,16 +31,17 @@ async def stream_run(server: Connection, thread: str, **run: Any) -> None:
     """
     turn, screen = Turn(), _Screen()
     modes: Any = ["messages-tuple", "custom", "values"]
+    parts = server.sdk.runs.stream(
+        thread, "assistant", stream_mode=modes, on_disconnect="continue", **run
+    )
+    progress, draft = turn.progress, (turn.draft_id, turn.draft)
     try:
-        async for part in server.sdk.runs.stream(
-            thread, "assistant", stream_mode=modes, on_disconnect="continue", **run
-        ):
-            before = turn.progress, turn.draft_id, turn.draft
-            turn.take(part)
-            if turn.progress and turn.progress is not before[0]:
+        async for _ in turn.follow(parts):
+            if turn.progress and turn.progress is not progress:
                 screen.step(turn.progress.get("step", ""))
-            elif (turn.draft_id, turn.draft) != before[1:]:
+            elif (turn.draft_id, turn.draft) != draft:
                 screen.write(turn.draft)
+            progress, draft = turn.progress, (turn.draft_id, turn.draft)
     except asyncio.CancelledError:
         last = turn.state.get("messages", [])[-1:]
         answered = any(m["id"] == turn.draft_id and not m.get("tool_calls") for m in last)

@@ -20,7 +20,7 @@ async def reply(
     """Run the assistant. The run is cancelled if the reader of the pieces leaves."""
     sent, sent_id = "", None
     input: dict[str, Any] = {"messages": messages}
-    async for part in server.sdk.runs.stream(
+    parts = server.sdk.runs.stream(
         cast(str, thread),  # or None, for a run that leaves no thread
         "assistant",
         input=input,
@@ -28,8 +28,8 @@ async def reply(
         config={"tags": [STREAM_USAGE]},
         stream_mode=["messages-tuple", "custom", "values"],
         on_disconnect="cancel",
-    ):
-        turn.take(part)
+    )
+    async for _ in turn.follow(parts):
         safe = _settled(turn)
         if sent and turn.draft_id != sent_id and safe:  # as after "Let me look that up."
             yield "\n\n"

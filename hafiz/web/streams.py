@@ -33,8 +33,8 @@ def joined(parts: AsyncIterator[StreamPart]) -> Response:
 
 
 async def _follow(turn: Turn, parts: AsyncIterator[StreamPart]) -> None:
-    async for part in parts:
-        turn.take(part)
+    async for _ in turn.follow(parts):
+        pass
 
 
 def _response(turn: Turn, following: asyncio.Task[None]) -> Response:
