@@ -23,32 +23,20 @@ async def forget(memory: UserMemory, memory_id: str) -> dict[str, list[str]]:
     episodes = index.records
     stored = [record for kind in REVISED for record in memory.index(kind).records.values()]
     if named := revisions.find(lineages, memory_id):
-        versions, texts = named.revisions, [revision["text"] for revision in named.revisions]
-    elif memory_id in episodes:
-        texts = [episodes[memory_id]["text"]]
-        mark, saved = revisions.fingerprint(texts[0]), episodes[memory_id].get("saved", ())
-        given = [
-            r
-            for r in stored
-            if source_turn(r) == memory_id
-            or r["revision"] in saved
-            or revisions.fingerprint(r["text"]) == mark
-        ]
-        # With a fact's current revision goes its history, or the one before would come back.
-        versions = given + [r for e in lineages if e.current in given for r in e.revisions]
+        doomed, texts = named.revisions, [revision["text"] for revision in named.revisions]
+    elif episode := episodes.get(memory_id):
+        doomed, texts = _learned_from(episode, stored, lineages), [episode["text"]]
     else:
         refuse("unknown_id", f"No memory has the id {memory_id!r}.")
+    versions = _with_abandoned(doomed, stored)
+    keys = {revision["revision"] for revision in versions}
 
-    keys = {revision["revision"] for revision in versions}
-    versions = [
-        r for r in stored if r["revision"] in keys or (r.get("abandoned") and r["id"] in keys)
-    ]
-    keys = {revision["revision"] for revision in versions}
+    # The turns that taught it or said it again, and those that say the very same words. Words that
+    # taught something else meant something else: "Yes" may have answered another question.
     turns = {source_turn(revision) for revision in versions if revision["source"]["message"]}
-    # The same words may have meant something else elsewhere, as "Yes" does.
-    taught = {source_turn(revision) for revision in stored}
-    turns |= (_saying(texts, episodes.values()) - taught) | ({memory_id} & episodes.keys())
     turns |= {key for key, each in episodes.items() if keys.intersection(each.get("saved", ()))}
+    turns |= _saying(texts, episodes.values()) - set(map(source_turn, stored))
+    turns |= {memory_id} & episodes.keys()
 
     # The named memory goes last, so a forget that is cut short can be repeated.
     rests = {key: _rest(episodes[key], versions) for key in turns & episodes.keys() if named}
@@ -70,6 +58,30 @@ async def forget(memory: UserMemory, memory_id: str) -> dict[str, list[str]]:
     }
 
 
+def _learned_from(
+    episode: Record, stored: list[Record], lineages: list[revisions.Lineage]
+) -> list[Record]:
+    """The revisions that a turn saved, said again or is word for word.
+
+    A current revision takes its history with it, or the one before would become current.
+    """
+    mark = revisions.fingerprint(episode["text"])
+    learned = [
+        revision
+        for revision in stored
+        if source_turn(revision) == episode["id"]
+        or revision["revision"] in episode.get("saved", ())
+        or revisions.fingerprint(revision["text"]) == mark
+    ]
+    return learned + [r for each in lineages if each.current in learned for r in each.revisions]
+
+
+def _with_abandoned(versions: list[Record], stored: list[Record]) -> list[Record]:
+    """These revisions once each, and those of the same facts whose message was edited away."""
+    keys = {revision["revision"] for revision in versions}
+    return [r for r in stored if r["revision"] in keys or (r.get("abandoned") and r["id"] in keys)]
+
+
 def _saying(texts: Iterable[str], episodes: Iterable[Record]) -> set[str]:
     """The episodes that are one of these texts, but for spelling variants and punctuation."""
     marks = set(map(revisions.fingerprint, texts)) - {""}
@@ -87,7 +99,8 @@ def _rest(episode: Record, versions: Collection[Record]) -> Record | None:
 
 
 def _linked_to(gone: Collection[Record], episodes: Iterable[Record]) -> dict[str, Record]:
-    """Episodes of 0.1.0 do not say what their reply drew on. Any later one may have seen these."""
+    """Episodes of 0.1.0 do not list the memories that their reply drew on. So each later one is
+    marked as having drawn on these, which keeps its reply from being recalled."""
     first = min(parse_time(record["at"]) for record in gone)
     return {
         each["id"]: each | {"recalled": [record["id"] for record in gone]}

@@ -122,6 +122,7 @@ async def save(
     holding = [each for each in lineages if fingerprint(each.current["text"]) == mark]
     once_held = [e for e in lineages if any(fingerprint(r["text"]) == mark for r in e.revisions)]
 
+    # The model says that this replaces an older memory.
     if replaces and (target := await _target(memory, lineages, replaces, record)):
         current = target.current
         if {"text": text, **fields}.items() <= current.items() or _is_past(record, target):
@@ -134,9 +135,10 @@ async def save(
             )
         return await revise(memory, [target, *(e for e in holding if e is not target)], record)
 
-    if holding:
+    if holding:  # Memory says this already.
         known = fields.items() <= holding[0].current.items()
         return holding[0].current if known else await revise(memory, holding, record)
+    # Memory once said this, and the user has corrected it since.
     if corrected := [each for each in once_held if _is_past(record, each)]:
         return corrected[0].current
     key = new_id(kind, mark, sorted(each.current["revision"] for each in once_held))

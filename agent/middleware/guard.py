@@ -41,7 +41,8 @@ class Guard(AgentMiddleware[State, Context]):
     async def abefore_agent(self, state: State, runtime: Runtime[Context]) -> dict[str, Any]:
         is_new = get_config()["metadata"]["langgraph_step"] == 1
         update = ASSISTANT_STATE.changes(state)
-        if "version" not in state and not is_new:  # the thread's first message was edited
+        if "version" not in state and not is_new:
+            # A used thread with empty state: its first message was edited, so all turns are gone.
             update["last_turn_at"] = _BEGINNING_OF_TIME
         state = cast(State, {**state, **update})
         new, context = state["messages"] if is_new else _input(state), context_of(runtime)
@@ -53,7 +54,7 @@ class Guard(AgentMiddleware[State, Context]):
         except Refused as refusal:
             # The input is saved already, and a node that raises writes nothing. So take the
             # input out here, and fail the run before the model is called.
-            # Earlier exchanges may have come by `update_state`, so they stay unless too long.
+            # Questions with replies were put there by `update_state`, and stay if they fit.
             is_long = sum(len(message.text) for message in new) > settings().max_input_chars
             refused = new if is_long or is_new else _unanswered(new)
             removals = [RemoveMessage(str(message.id)) for message in refused]

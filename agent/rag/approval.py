@@ -69,7 +69,8 @@ async def unseen(work: Coroutine[Any, Any, T], config: RunnableConfig | None = N
 async def save_draft(store: BaseStore, user: str, thread: str | None, draft: Draft) -> Draft:
     """A thread has one draft at most, so one that was abandoned is replaced by the next.
 
-    Returns it as a resumed run will read it: Postgres reorders keys, and a ticket is their hash.
+    It is read back before it is returned. A ticket is a hash of the draft, and Postgres reorders a
+    record's keys, so the run that resumes would otherwise compute another ticket.
     """
     record = stamped({"draft": draft}, RECORD)
     await store.aput(private_namespace(user, "drafts"), str(thread), record, index=False)

@@ -18,7 +18,8 @@ DOCUMENT = Format("document", migrations=[])
 
 Records = Mapping[str, Record]
 
-# To search or list namespaces, stores look at every passage, and a turn asks at each model call.
+# Every turn asks which collections have documents, and a store answers a search or a listing by
+# scanning all passages. So one key of each collection is remembered, and looked up instead.
 _known_keys: dict[str, str] = {}
 _older_names: WeakKeyDictionary[BaseStore, set[str]] = WeakKeyDictionary()
 

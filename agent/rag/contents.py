@@ -140,7 +140,8 @@ class Contents(Index):
                 self.keywords.remove(passage)
                 self._unread.pop(passage, None)
             self._unread |= {passage: None for passage in new if passage not in old}
-            # A document counts for four, so that a snapshot is renewed while stamps still reach it.
+            # A stamp names only the last 256 changed documents, and an older snapshot could not be
+            # caught up. Counting each document as four passages renews it before that.
             self._unsaved += 4 + len(old.keys() ^ new.keys())
         self.records = {key: each for key, each in (self.records | upgraded).items() if each}
 

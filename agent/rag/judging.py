@@ -76,7 +76,7 @@ def fault_in(draft: str, passages: Sequence[Passage]) -> str:
 
 
 def is_quoted(draft: str, sources: Sequence[str]) -> bool:
-    """Whether the draft is whole sentences of its sources. Less could have dropped a "not"."""
+    """Whether the draft is whole sentences of its sources. Part of one may have lost a "not"."""
     said = words(unmarked(draft))
     known = [words(sentence) for source in sources for sentence in sentences(source)]
     ends = {0}
@@ -93,7 +93,8 @@ async def faithfulness(
     passages = [shown(citation, citation["n"]) for citation in citations]
     verdict = await consult(model, Verdict, passages=passages, question=question, answer=draft)
     score, claims = verdict.faithfulness, "; ".join(verdict.unsupported)
-    # Models list an unsupported claim and still give 0.8. With a full score, the list says "none".
+    # Models list an unsupported claim and still give 0.8, so such a score is capped. A score of 1
+    # stands, as the list then holds only a filler such as "none".
     score = min(score, 0.5) if claims and score < 1 else score
     if score > 0 and score >= rag_settings().min_faithfulness:
         return score, ""

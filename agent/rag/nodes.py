@@ -229,7 +229,7 @@ def _ending(state: RagState, status: str, answer: str) -> Update:
 
 
 async def _model(state: RagState, runtime: Runtime[Context]) -> BaseChatModel:
-    if must_hide(runtime):  # only a jump into the graph gets here
+    if must_hide(runtime):  # a client skipped `draft_unseen`, with Command(goto=...)
         access.refuse("review", "Answers must be reviewed here. Ask the question again.")
     return await chat_model(access.allowed_model(runtime, state["options"]["model"]))
 

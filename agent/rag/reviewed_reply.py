@@ -27,7 +27,8 @@ async def write_for_review(
     """Nothing that the model writes after reading a passage is shown before it has passed."""
     runtime, state = request.runtime, cast(dict[str, Any], request.state)
     turn = this_turn(state["messages"])
-    # Or the model could answer from an earlier turn's passages, with no search to set off a review.
+    # Only a search sets off a review. So earlier turns' passages are hidden, or the model could
+    # answer from them unreviewed.
     request = request.override(messages=[m if m in turn else _blanked(m) for m in request.messages])
     if not (passages := [passage for message in turn for passage in passages_in(message)]):
         return await write(request, handler)

@@ -60,7 +60,7 @@ async def review(state: ReviewInput, runtime: Runtime[Context]) -> ReviewOutput:
     decision = read(asked.get("response"), pending["sources"])
     response = {"decisions": [decision.model_dump()]}
     await store.aput(TICKETS, item.key, ticket | {"response": response}, index=False)
-    # Not awaited to its end: on a server with one worker, that would wait for this very run.
+    # The resumed run is only queued. Waiting for it would deadlock a server with one worker.
     resuming = loopback.client().runs.create(
         ticket["thread"],
         ticket["graph"],

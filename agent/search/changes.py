@@ -30,7 +30,8 @@ class Changes:
     async def read(self) -> Stamps:
         stamps = {item.key: item.value for item in await read_all(self._store, self._at)}
         if self._mine["count"] and self._writer not in stamps:
-            self._lose_track()  # It was erased or dropped, which others have yet to notice.
+            # Our stamp was deleted. If we wrote it back as it was, nobody would learn of that.
+            self._lose_track()
         return stamps
 
     def missed(self, stamps: Stamps) -> set[str] | None:
@@ -49,15 +50,17 @@ class Changes:
     async def write(self, operations: Sequence[PutOp], keys: Sequence[str]) -> Stamps | None:
         """Make changes to these keys. Returns what is known once the caller has applied them."""
         known, before = self.known or {}, self._mine
+        # Every restart adds a writer. When there are too many stamps, delete all but our own.
         past = known.keys() - {self._writer} if len(known) > _MAX_STAMPS else set()
         latest = [*keys, *before["keys"]][:_MAX_KEYS]
         mine = {"stamp": uuid.uuid4().hex, "count": before["count"] + len(keys), "keys": latest}
         self._mine = stamped(mine, RECORD)
-        if past:  # Their last changes go with their stamps.
+        if past:  # A reader that is behind can no longer learn what those writers changed.
             self._lose_track()
         stamps = [put(self._at, writer, None) for writer in past]
         await self._store.abatch([*operations, put(self._at, self._writer, self._mine), *stamps])
-        # After a write that was cut off, this process catches up with itself as with any other.
+        # If an earlier write of ours was cancelled halfway, the index lacks it. Leave our stamp
+        # unknown, so that the next refresh reads those records.
         if self.known is None or known.get(self._writer, {}).get("count", 0) != before["count"]:
             return self.known
         return known | {self._writer: self._mine}
