@@ -36,7 +36,7 @@ _PUBLIC = [  # the documents, the questions, and how many of them
     ("xquad-en", "xquad-en", 60),
 ]
 # What a case counts for. Where the search chose the wrong passage, neither decision is right.
-_COUNTS = {"found": 1, "missed": 0, "unanswerable": 0.7, "answer removed": 0.2}
+_COUNTS = {"found": 1, "missed": 0, "unanswerable": 1, "answer removed": 0.5}
 
 
 class Case(NamedTuple):

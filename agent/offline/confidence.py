@@ -27,7 +27,7 @@ OFFLINE_GATE = 0.5
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 _WEIGHTS: dict[str, dict[str, float]] = json.loads(WEIGHTS_FILE.read_text())
-_LOOKED_AT = 6
+_RIVALS = 7
 
 
 async def read_closely(query: str, ranking: Ranking) -> list[float]:
@@ -39,34 +39,31 @@ async def read_closely(query: str, ranking: Ranking) -> list[float]:
 
 def signs(query: str, ranking: Ranking, logits: Sequence[float], asked: str) -> dict[str, float]:
     """`logits` are from `read_closely`. `asked` is the question before any rewording."""
-    best, *rivals = ranking[:_LOOKED_AT]
-    texts = [f"{r['passage'].get('heading', '')}\n{r['passage']['text']}" for r in (best, *rivals)]
+    best, rivals = ranking[0], ranking[1 : 1 + _RIVALS]
+    text = f"{best['passage'].get('heading', '')}\n{best['passage']['text']}"
     terms = set(subject_words(formal(query)) or words(query))
     foreign = language(query) != language(best["passage"]["text"])
-    lead = best["similarity"] - median([each["similarity"] for each in rivals] or [0.2])
     found = {
         # An answer stands out from the other passages, in the vector search and in BM25.
-        "meaning_lead": lead,
-        "keyword_lead": best["keywords"] - median([each["keywords"] for each in rivals] or [0]),
-        # The documents have the question's words, and the best has its years, codes and terms.
-        "coverage": 0 if foreign else _coverage(terms, " ".join(texts)),
-        "missing_term": any(_is_exact(term, query) for term in terms - set(words(texts[0]))),
+        "meaning_lead": best["similarity"] - median([r["similarity"] for r in rivals] or [0.2]),
+        "keyword_lead": best["keywords"] - median([r["keywords"] for r in rivals] or [0]),
+        # It has the question's words, and above all its years, codes and terms.
+        "coverage": 0 if foreign else _coverage(terms, text),
+        "missing_term": any(_is_exact(term, query) for term in terms - set(words(text))),
         # These questions score lower on every other sign, whatever the passage.
         "colloquial": is_colloquial(asked),
         "personal": is_personal(asked),
         "arabic": language(query) == "ar",
         "other_language": foreign,
-        "meaning_lead_in_other_language": foreign * lead,
         "constant": 1,
     }
-    if logits:
-        bias, *each = logits  # some questions get a high logit with any text
-        found |= {"cross_encoder": max([best["logit"], *each]), "cross_encoder_bias": bias}
+    if logits:  # the cross-encoder's, which gives some questions a high one with any text
+        found |= {"passage": best["logit"], "sentence": max(logits[1:]), "no_text": logits[0]}
     return found
 
 
 def probability(found: Mapping[str, float]) -> float:
-    weights = _WEIGHTS["with_reranker" if "cross_encoder" in found else "without_reranker"]
+    weights = _WEIGHTS["with_reranker" if "sentence" in found else "without_reranker"]
     return (1 + math.tanh(sum(weights[name] * value for name, value in found.items()) / 2)) / 2
 
 
