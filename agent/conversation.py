@@ -23,6 +23,16 @@ def this_turn(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     return list(messages[start:])
 
 
+def question_in(messages: Sequence[BaseMessage]) -> str:
+    """What the user typed last, without the notes and files that a request adds to it."""
+    return "".join(typed(message) for message in user_messages(messages)[-1:])
+
+
+def typed(message: BaseMessage) -> str:
+    """A message's text as it was before `with_text`."""
+    return str(message.additional_kwargs.get("typed", message.text)).strip()
+
+
 def is_from_documents(message: BaseMessage) -> bool:
     """Whether it is a tool's result that shows documents, whose text must not be kept elsewhere."""
     return (

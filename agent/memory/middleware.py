@@ -20,7 +20,7 @@ from agent.memory.edits import follow_edits
 from agent.memory.recall import Hit, look_up, recall
 from agent.memory.storage import UserMemory, turn_id
 from agent.models.failures import ModelFailure
-from agent.prompts import with_note, with_section
+from agent.prompts import question_again, with_note, with_section
 from agent.records import Record, now
 from agent.state import State
 from store_config import loopback
@@ -56,7 +56,8 @@ class Memory(AgentMiddleware[State, Context]):
         request = with_section(request, prompts.GUIDANCE)
         request = with_note(request, prompts.notes(hits, rules, zone, learn=learn), recalled=hits)
         request = request.override(messages=await _with_found(memory, request.messages, zone))
-        request = request.override(messages=_with_reminders(request.messages, hits, rules, zone))
+        elsewhere = [hit.record for hit in hits if not thread or hit.record.get("thread") != thread]
+        request = _with_reminders(request, prompts.told(elsewhere, zone), prompts.rules(rules))
         if not learn:  # a later turn of this thread still sees the message, and must not save it
             await memory.mark_forgotten({turn_id(thread, turn[0].id)})
         try:
@@ -119,21 +120,13 @@ async def _with_found(
     return [m.model_copy(update={"content": texts[m.id]}) if m.id in texts else m for m in messages]
 
 
-def _with_reminders(
-    messages: Sequence[AnyMessage], hits: list[Hit], rules: list[Record], zone: ZoneInfo
-) -> list[AnyMessage]:
-    """Small models lose sight of the notes behind a tool's result. So the rules are repeated after
-    this turn's results, and the closest memories before those that hold documents."""
-    closest = [prompts.line(hit.record, zone=zone) for hit in hits if hit.close][:3]
-    turn, reminded = this_turn(messages), list(messages)
-    for n, message in enumerate(messages):
-        if message.type == "tool" and isinstance(message.content, str) and message in turn:
-            before = [prompts.block(closest)] if closest and is_from_documents(message) else []
-            after = [prompts.rules(rules)] if rules else []
-            if before or after:
-                content = "\n\n".join([*before, message.text, *after])
-                reminded[n] = message.model_copy(update={"content": content})
-    return reminded
+def _with_reminders(request: ModelRequest[Context], told: str, rules: str) -> ModelRequest[Context]:
+    """Repeat the first memories after each search of this turn, and the rules after every tool."""
+    results = [message for message in this_turn(request.messages) if message.type == "tool"]
+    recalls = [message for message in results if message.name == "search_memory"]
+    request = with_note(request, question_again(request.messages, prompts.ANSWER), recalls)
+    request = with_note(request, told, [*recalls, *filter(is_from_documents, results)])
+    return with_note(request, rules, results, last=True)
 
 
 async def schedule_reflection(state: State, runtime: Runtime[Context]) -> dict[str, Any] | None:

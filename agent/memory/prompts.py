@@ -21,6 +21,8 @@ RULES = "The user's standing rules. Follow them in this reply, unless they now s
 _SAVE = """\
 If the message is a statement about the user, make a tool call to remember, or to set_rule if it \
 says how to reply from now on."""
+ANSWER = "Answer it from what the user has told you. Speak to them, as in: You told me that…"
+_TOLD = "What the user has told you, newest first. Use it if it bears on the question:"
 _PRIVATE = "This turn is private: do not call remember, set_rule or forget."
 
 REFLECT = """\
@@ -95,13 +97,23 @@ def within_budget(hits: Sequence[Hit], budget: int) -> list[Hit]:
 def notes(hits: Sequence[Hit], active: Sequence[Record], zone: tzinfo, *, learn: bool) -> str:
     """What memory has to say in one turn."""
     memories = block(line(hit.record, zone=zone) for hit in hits) if hits else ""
-    parts = [memories, _SAVE if learn else _PRIVATE, rules(active) if active else ""]
+    parts = [memories, _SAVE if learn else _PRIVATE, rules(active)]
     return "\n".join(filter(None, parts))
 
 
 def rules(active: Sequence[Record]) -> str:
     lines = (f"- [{rule['revision']}] {' '.join(rule['text'].split())}" for rule in active)
-    return "\n".join([RULES, *lines])
+    return "\n".join([RULES, *lines]) if active else ""
+
+
+def told(records: Sequence[Record], zone: tzinfo) -> str:
+    """The first few memories again, plainly and newest first, to go beside what a search found."""
+    times = {r["text"]: parse_time(r["at"]) for r in records if not r.get("outdated")}
+    lines = [
+        f"- {times[text].astimezone(zone):%Y-%m-%d %H:%M}: {_quoted(text, 500)}"
+        for text in sorted(list(times)[:3], key=times.__getitem__, reverse=True)
+    ]
+    return "\n".join([_TOLD, *lines]) if lines else ""
 
 
 def _quoted(text: str, chars: int) -> str:

@@ -20,6 +20,7 @@ Runtime = ToolRuntime[Context, Any]
 Quote = Annotated[str, "The words of the user's message that say so, copied exactly."]
 Replaces = Annotated[str | None, "The id of the recalled one that this makes out of date, if any."]
 _Writer = Callable[[UserMemory, str, Source, str, str | None], Awaitable[Record | None]]
+_SAVED = "Saved. Now reply to the user in their language, and say that you will remember it."
 
 
 @tool
@@ -74,7 +75,8 @@ async def forget(
         refuse("forget_after_tool", "Ask the user to confirm this in a new message first.")
     gone = await forgetting.forget(memory, id.strip("[] "))
     runtime.stream_writer({"forgot": gone["forgotten"]})
-    return f"Forgotten, with {len(gone['episodes'])} of their past messages. Tell the user so."
+    episodes = len(gone["episodes"])
+    return f"Forgotten, with {episodes} of their past messages. Tell the user so, without the id."
 
 
 WRITERS = [remember, set_rule, forget]
@@ -123,14 +125,15 @@ async def _save(
 ) -> Command[Any]:
     memory = _writable(runtime)
     source, at = await _source(memory, quote, runtime)
-    replaces = replaces.strip("[] ") if replaces and _first_to_replace(replaces, runtime) else None
+    is_named = replaces and replaces != "null" and _first_to_replace(replaces, runtime)
+    replaces = str(replaces).strip("[] ") if is_named else None
     if not (record := await write(memory, text, source, at, replaces)):
         refuse("known_rule", "Nothing new: this rule is known already.")
     if record.get("status") == "proposed":
         result = "This rule waits for the user's approval, as this turn has read other text too."
     elif record["source"] == source:
         runtime.stream_writer({"remembered": {key: record[key] for key in ("id", "kind", "text")}})
-        result = "Saved. Now reply to the user, in their language."
+        result = _SAVED
     else:
         result = f"Nothing new: memory {record['revision']} says this already, or is more recent."
     # The artifact links this turn's episode to the fact, so that the two are forgotten together.

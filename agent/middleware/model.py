@@ -19,7 +19,7 @@ from pydantic import ValidationError
 from agent import prompts
 from agent.access import allowed_model, refuse
 from agent.context import Context, context_of
-from agent.conversation import count_tokens, this_turn
+from agent.conversation import count_tokens, question_in, this_turn
 from agent.models import chat_model
 from agent.models.endings import finished, why_incomplete
 from agent.models.failures import explained
@@ -121,10 +121,9 @@ async def _call(
     if is_silent and request.messages[-1].type == "tool":  # some models stop once a tool has run
         nudge = HumanMessage("Now reply to me.", additional_kwargs={"lc_source": "nudge"})
         return await _call(unwritten.override(messages=[*unwritten.messages, nudge]), handler)
-    asked = "".join(m.text for m in this_turn(request.state["messages"])[:1])
     if (reply := with_written_calls(said, tools)) is not said:
         request.runtime.stream_writer({"progress": {"step": "revising"}})  # it has streamed as text
-    reply = finished(reply, model, language(asked), cut_off=cut_off)
+    reply = finished(reply, model, language(question_in(request.messages)), cut_off=cut_off)
     reply.response_metadata[PREFIX] = digest
     response.result[:1] = [reply]
     return response

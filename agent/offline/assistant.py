@@ -13,13 +13,13 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
-from agent.conversation import this_turn
+from agent.conversation import this_turn, typed
 from agent.offline import memories
 from agent.offline.colloquial import formal, with_synonyms
 from agent.offline.documents import joined, questions_in, quotation
 from agent.offline.intents import intent_of, may_ask
 from agent.offline.phrases import SAYS
-from agent.offline.questions import is_vague
+from agent.offline.questions import has_question_word, is_vague
 from store_config.text import language, words
 
 _SEARCH = "search_documents"
@@ -27,7 +27,7 @@ _SEARCH = "search_documents"
 
 async def reply(messages: list[BaseMessage], tools: list[str]) -> AIMessage | str:
     asked, *since = this_turn(messages)
-    text = _typed(asked)
+    text = typed(asked)
     says = {name: phrases[language(text)] for name, phrases in SAYS.items()}
     result = next((m for m in since if isinstance(m, ToolMessage)), None)
     kind, rest = intent_of(text)
@@ -41,7 +41,7 @@ async def reply(messages: list[BaseMessage], tools: list[str]) -> AIMessage | st
 
     answer: str
     if result and result.status == "error":
-        answer = result.text
+        answer = typed(result)
     elif kind == "question" or (kind == "statement" and may_ask(text)):
         has_documents = _SEARCH in tools and asked.additional_kwargs.get("has_documents")
         found = await _from_documents(rest, messages) if has_documents else ""
@@ -84,12 +84,14 @@ async def _from_documents(text: str, messages: Sequence[BaseMessage]) -> AIMessa
 
 def _wordings(question: str) -> list[str]:
     """The question as a document would put it and then, if that differs, as it was asked."""
+    if has_question_word(question) and not question.endswith(("?", "؟")):
+        question += "?" if language(question) == "en" else "؟"  # the encoders score it higher
     written = with_synonyms(formal(question))
     return [question] if words(written) == words(question) else [written, question]
 
 
 def _ranking(artifact: dict[str, Any]) -> list[dict[str, Any]]:
-    """Weak passages have scores but were not numbered, so the best one's text stands in."""
+    """Only the best passage's text is read. It stands in for weak ones, which have only scores."""
     passages = artifact.get("citations", [])
     pairs = zip(chain(passages, cycle(passages[:1])), artifact.get("scores", []), strict=False)
     return [
@@ -107,11 +109,6 @@ def _searches(turn: Sequence[BaseMessage]) -> dict[str, ToolMessage]:
         for call in calls
         if call["name"] == _SEARCH and call["id"] in results
     }
-
-
-def _typed(message: BaseMessage) -> str:
-    """The user's own words, without notes and attachments."""
-    return str(message.additional_kwargs.get("typed", message.text)).strip()
 
 
 def _stated(message: str) -> str:

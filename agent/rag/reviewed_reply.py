@@ -9,7 +9,7 @@ from langgraph.config import get_config
 
 from agent.access import allowed_model, store_of, thread_of, user_of
 from agent.context import Context, context_of
-from agent.conversation import this_turn
+from agent.conversation import question_in, this_turn
 from agent.models import chat_model
 from agent.rag import approval, judging
 from agent.rag.citations import cited, only_marks_of
@@ -26,7 +26,7 @@ async def write_for_review(
 ) -> ModelResponse:
     """Nothing that the model writes after reading a passage is shown before it has passed."""
     runtime, state = request.runtime, cast(dict[str, Any], request.state)
-    turn = this_turn(state["messages"])
+    turn = this_turn(request.messages)
     # Only a search sets off a review. So earlier turns' passages are hidden, or the model could
     # answer from them unreviewed.
     request = request.override(messages=[m if m in turn else _blanked(m) for m in request.messages])
@@ -34,7 +34,7 @@ async def write_for_review(
         return await write(request, handler)
 
     store, user, thread = store_of(runtime), user_of(state, runtime), thread_of(runtime)
-    draft, question = await approval.load_draft(store, user, thread), turn[0].text
+    draft, question = await approval.load_draft(store, user, thread), question_in(turn)
     if not draft or draft["id"] != turn[-1].id:
         config = get_config() | {"callbacks": None}
         response = await approval.unseen(cast(Any, write(request, handler)), config)

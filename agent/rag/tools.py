@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from math import ceil
-from textwrap import shorten
 from typing import Annotated, Any
 
 from langchain.tools import ToolRuntime, tool
@@ -12,7 +11,7 @@ from langgraph.types import Command
 
 from agent.access import refuse, user_of
 from agent.context import Context, context_of
-from agent.conversation import this_turn
+from agent.conversation import question_in
 from agent.rag.citations import disarmed
 from agent.rag.collection import catalog, read_passages
 from agent.rag.permissions import named_in, readable
@@ -25,13 +24,9 @@ Runtime = ToolRuntime[Context, Any]
 
 _MOST_PASSAGES = {"search_documents": 6, "read_document": 20}
 _LISTED = 100
-# A passage that scores less is shown only if it is among the first, or in the best one's document.
-_WEAK, _WEAK_SHOWN = 0.05, 3
-_POOR = "These match poorly. If the memories answer the user, use those. "
-_CLOSING = """\
-Now reply to the user in your own words, and cite each passage that you use, as in [{n}]. If \
-nothing states what they ask, say only that you don't know. Use the language of their message:
-{asked}"""
+_ALWAYS_SHOWN, _WEAK = 3, 0.05
+POOR = 0.01
+"""A search whose best passage scores less has probably found nothing."""
 _NOTHING = "No passage was found. If the user asked about the team, say that you don't know."
 
 
@@ -44,27 +39,25 @@ async def search_documents(
     ],
     runtime: Runtime,
 ) -> Command[Any]:
-    """Search the team's documents: its policies, procedures, amounts, tables and other facts."""
+    """Search the team's documents: its policies, procedures, amounts and tables. They say nothing \
+about the user's own life."""
     if "run_context" not in runtime.state:
         from compat.retired.rag import resume_search
 
         return await resume_search(question, runtime)  # release 0.1.0 paused this call
     runtime.stream_writer({"progress": {"step": "searching", "query": question}})
-    ranking = await _search(question[:2000], runtime)
-    found = [each.passage for each in ranking]
-    found = [
-        each
-        for n, each in enumerate(found)
-        if n < _WEAK_SHOWN or each["score"] >= _WEAK or each["source"] == found[0]["source"]
-    ]
+    # A model that translates the question may lose its point, so then both are searched for.
+    asked = question_in(runtime.state["messages"])
+    texts = [question] if language(question) == language(asked) else [question, asked]
+    ranking = await _search(texts, runtime)
+    found = _worth_showing([each.passage for each in ranking], _ALWAYS_SHOWN * len(texts))
     passages = _numbered(found, runtime)
     runtime.stream_writer({"progress": {"step": "found", "passages": len(passages)}})
 
     threshold = context_of(runtime, runtime.state).min_confidence
     threshold = rag_settings().min_confidence if threshold is None else threshold
     shown = [passage for passage in passages if passage["score"] >= (threshold or 0)]
-    remark = _POOR if shown and shown[0]["score"] < _WEAK else ""
-    text = _as_text(shown, remark, runtime) if shown else _NOTHING
+    text = _as_json(shown) if shown else _NOTHING
     scores = [[each.similarity, each.keywords, each.logit] for each in ranking]
     return _result(text, passages, runtime, scores=scores, min_confidence=threshold)
 
@@ -89,7 +82,7 @@ async def read_document(
     span = slice((part - 1) * size, part * size)
     found = await read_passages(runtime, document["collection"], document["source"], span)
     passages = _numbered(found, runtime)
-    return _result(_as_text(passages, f"Part {part} of {parts}. ", runtime), passages, runtime)
+    return _result(f"{_as_json(passages)}\n\nPart {part} of {parts}.", passages, runtime)
 
 
 @tool(response_format="content_and_artifact")
@@ -113,16 +106,23 @@ def passages_in(message: Any) -> list[Citation]:
     return list(message.artifact["citations"]) if is_ours and message.artifact else []
 
 
-async def _search(query: str, runtime: Runtime) -> list[Ranked]:
-    """A model that translates the question may lose its point, so then both are searched for."""
-    names, asked = await _collections(runtime), _asked(runtime)[:2000]
-    best: dict[tuple[str, str], Ranked] = {}
-    for text in [query] if language(query) == language(asked) else [query, asked]:
-        for each in await ranked(text, await search(runtime, names, text)):
-            key = each.passage["source"], searched(each.passage)
-            if key not in best or each.passage["score"] > best[key].passage["score"]:
-                best[key] = each
-    return sorted(best.values(), key=lambda each: -each.passage["score"])
+async def _search(texts: Sequence[str], runtime: Runtime) -> list[Ranked]:
+    """Best first. Scores for two wordings do not compare well, so each gets its share."""
+    names, found = await _collections(runtime), list[Ranked]()
+    for text in texts:
+        ranking = await ranked(text[:2000], await search(runtime, names, text[:2000]))
+        found += ranking if len(texts) == 1 else ranking[:_ALWAYS_SHOWN]
+    distinct: dict[tuple[str, str], Ranked] = {}
+    for each in sorted(found, key=lambda each: -each.passage["score"]):
+        distinct.setdefault((each.passage["source"], searched(each.passage)), each)
+    return list(distinct.values())
+
+
+def _worth_showing(found: list[Passage], first: int) -> list[Passage]:
+    """The first few; then only good ones, and those from the same document as the best."""
+    leading = found[0]["source"] if found and found[0]["score"] >= POOR else None
+    rest = [each for each in found[first:] if each["score"] >= _WEAK or each["source"] == leading]
+    return found[:first] + rest
 
 
 async def _collections(runtime: Runtime) -> list[str]:
@@ -153,11 +153,8 @@ def _numbered(passages: Sequence[Passage], runtime: Runtime) -> list[Citation]:
     return [{**passage, "n": n} for n, passage in enumerate(passages[:room], start=first)]
 
 
-def _as_text(passages: Sequence[Citation], remark: str, runtime: Runtime) -> str:
-    """As JSON, which no passage can break out of, and which small models do not copy as prose.
-
-    The question is repeated, as they also lose it and its language over long passages.
-    """
+def _as_json(passages: Sequence[Citation]) -> str:
+    """No passage can break out of JSON, and small models do not copy it as they do prose."""
     lines = [
         json.dumps(
             {"cite": f"[{each['n']}]"}
@@ -167,12 +164,7 @@ def _as_text(passages: Sequence[Citation], remark: str, runtime: Runtime) -> str
         )
         for each in passages
     ]
-    closing = _CLOSING.format(asked=shorten(_asked(runtime), 300), n=passages[0]["n"])
-    return '{"passages": [\n' + ",\n".join(lines) + f"\n]}}\n\n{remark}{closing}"
-
-
-def _asked(runtime: Runtime) -> str:
-    return "".join(message.text for message in this_turn(runtime.state["messages"])[:1])
+    return '{"passages": [\n' + ",\n".join(lines) + "\n]}"
 
 
 def _result(text: str, passages: list[Citation], runtime: Runtime, **more: Any) -> Command[Any]:

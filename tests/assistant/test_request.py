@@ -207,3 +207,21 @@ async def test_a_file_that_came_without_words_can_be_sent_again(hafiz, openai):
     asked, reply = (await hafiz.send(HumanMessage([file()]), "a"))["messages"]
     await hafiz.assistant.ainvoke({"messages": [RemoveMessage(reply.id), asked]}, on("a"))
     assert NOTES in text_of(openai.requests[1])
+
+
+async def test_a_search_is_followed_by_memories_the_question_and_last_the_rules(hafiz, openai):
+    for text in ("From now on be brief", "Remember that I live in Tabriz", "I moved to Rasht"):
+        await hafiz.say(text, model="offline")
+    openai.script(call("search_memory", query="home"))
+    await hafiz.say("کجا زندگی می‌کنم؟", "a")
+    notes = openai.requests[-1]["messages"][-1]["content"].partition("</memories>")[2]
+    order = ["Rasht", "Tabriz", "کجا زندگی می‌کنم؟", "به فارسی", "be brief\0"]
+    places = [f"{notes}\0".index(each) for each in order]
+    assert places == sorted(places)
+    assert "Tabriz" not in str(await hafiz.state("a"))
+
+
+async def test_null_written_as_a_word_replaces_nothing(hafiz, openai):
+    openai.script(call("remember", text="I like tea", quote="tea", replaces="null"))
+    await hafiz.say("I like tea")
+    assert await hafiz.texts("semantic") == ["I like tea"]

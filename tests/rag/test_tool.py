@@ -98,10 +98,46 @@ async def test_a_wrong_mark_gets_one_more_try_and_is_never_saved(hafiz, openai, 
     assert state["messages"][-1].text == f"{saved}\n\n- [1] {LEAVE_SOURCE}"
 
 
+@pytest.mark.parametrize(
+    ("first", "is_asked_again"),
+    [
+        ("You get 26 days.", True),
+        ("۲۶ روز", True),
+        ("26. I don't know.", False),
+        ("I don't know about 2031.", False),
+    ],
+)
+async def test_a_figure_from_a_passage_without_a_mark_gets_one_more_try(
+    hafiz, openai, first, is_asked_again
+):
+    openai.script(search(), first, "It is 26 days.")
+    assert await hafiz.say(ASK_LEAVE) == ("It is 26 days." if is_asked_again else first)
+    assert len(openai.requests) == 2 + is_asked_again
+    assert ("the figure: [1]" in text_of(openai.requests[-1])) == is_asked_again
+
+
 async def test_a_mistranslated_question_is_also_searched_as_it_was_asked(hafiz, openai):
     openai.script(search("Where is the canteen?"))
     await hafiz.say("چند روز در هفته می‌توان دورکاری کرد؟")
     assert passages(openai.requests[-1])[0]["source"] == "remote.md"
+
+
+@pytest.mark.parametrize("asked", [ASK_LEAVE, "What is the capital of Oman?"])
+async def test_the_model_is_told_when_no_passage_matches_well(hafiz, openai, asked):
+    openai.script(search(asked))
+    *_, result, _ = (await hafiz.send(asked))["messages"]
+    notes = text_of(openai.requests[-1], "tool").removeprefix(result.text)
+    assert asked in notes
+    assert ("seem to have nothing" in notes) == (asked != ASK_LEAVE)
+    assert asked not in result.text
+
+
+async def test_notes_find_their_message_in_a_graph_without_a_checkpointer(hafiz, openai):
+    openai.script(search())
+    await hafiz.assistant.copy({"checkpointer": None}).ainvoke({"messages": [ASK_LEAVE]})
+    _, asked, called, result = openai.requests[-1]["messages"]
+    assert ("Now: " in asked["content"], "The user asked" in asked["content"]) == (True, False)
+    assert ("Now: " in result["content"], called["content"]) == (False, None)
 
 
 async def test_a_list_of_sources_that_the_model_wrote_is_not_doubled(hafiz, openai):
