@@ -1,13 +1,14 @@
 """Where memory meets a turn: recall before it, and an episode and a queued reflection after it."""
 
 import asyncio
+import time
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, cast
 from zoneinfo import ZoneInfo
 
 import structlog
-from cachetools import TTLCache
+from cachetools import LRUCache, TTLCache
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import AnyMessage, BaseMessage, ToolMessage
 from langgraph.runtime import Runtime
@@ -32,6 +33,8 @@ log = structlog.get_logger(__name__)
 
 # A turn recalls once. Its later model calls then start with the same bytes, as caches need.
 _recalled: TTLCache[str, tuple[list[Hit], list[Record]]] = TTLCache(maxsize=1024, ttl=600)
+# By reflection key: when this process last queued that thread's reflection.
+_queued_at: LRUCache[str, float] = LRUCache(maxsize=4096)
 
 
 class Memory(AgentMiddleware[State, Context]):
@@ -50,6 +53,7 @@ class Memory(AgentMiddleware[State, Context]):
         if not (turn := this_turn(state["messages"])):
             return await handler(request)
         if len(turn) == 1:
+            memory = await memory.loaded()
             await follow_edits(memory, thread, state["messages"], state.get("last_turn_at"))
         hits, rules = await _recall_once(memory, thread, turn)
 
@@ -138,6 +142,8 @@ async def schedule_reflection(state: State, runtime: Runtime[Context]) -> dict[s
     if not delay or not on_server(runtime):
         return None
     user, key = state["owner"], state.get("reflection_key") or uuid.uuid4().hex
+    if key in _queued_at and time.monotonic() - _queued_at[key] < delay / 4:
+        return None  # that run is still far off, and will take in this turn too
     zone = context_of(runtime, state).timezone
     try:
         await loopback.client().runs.create(
@@ -150,6 +156,7 @@ async def schedule_reflection(state: State, runtime: Runtime[Context]) -> dict[s
             multitask_strategy="rollback",
             if_not_exists="create",
         )
+        _queued_at[key] = time.monotonic()
     except Exception as error:
         # The reply stands, and the next reflection on this thread takes in this turn too.
         log.warning("reflection_not_scheduled", error=type(error).__name__)

@@ -1,7 +1,8 @@
 """One user's memory in the store, and what the three kinds have in common."""
 
+import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, Self, TypedDict, get_args
 
@@ -35,6 +36,7 @@ class UserMemory:
 
     store: BaseStore
     user: str
+    is_loaded: bool = False
 
     @classmethod
     def of(cls, state: Mapping[str, Any], runtime: AnyRuntime) -> Self:
@@ -51,7 +53,13 @@ class UserMemory:
 
     async def read(self, kind: Kind) -> Index:
         """The kind's records. Facts and rules are few, and edited in Studio, so they are reread."""
-        return await self.index(kind).refresh(force=kind != "episodic")
+        index = self.index(kind)
+        return index if self.is_loaded else await index.refresh(force=kind != "episodic")
+
+    async def loaded(self) -> Self:
+        """This memory, read once now, for a step that would otherwise reread it many times."""
+        await asyncio.gather(*map(self.read, KINDS))
+        return replace(self, is_loaded=True)
 
     async def get(self, kind: Kind, key: str) -> Record | None:
         item = await self.store.aget(self.namespace(kind), key)
