@@ -134,7 +134,7 @@ def _with_reminders(request: ModelRequest[Context], told: str, rules: str) -> Mo
 
 
 async def schedule_reflection(state: State, runtime: Runtime[Context]) -> dict[str, Any] | None:
-    """Each turn replaces the run that the last one queued, so one runs when the thread is quiet.
+    """A turn replaces the run that an earlier one queued, so one runs when the thread is quiet.
 
     It has a thread of its own, where it can never hold up the user's next message.
     """

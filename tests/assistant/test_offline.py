@@ -133,6 +133,11 @@ def test_small_talk_and_news_of_oneself_are_not_searched_for(text):
     assert not may_ask(text)
 
 
+@pytest.mark.parametrize("asked", ["Do I get leave for my wedding?", "حقوقم چقدره؟"])
+async def test_a_question_near_the_samples_topics_gets_no_quotation(samples, asked):
+    assert "[1]" not in await samples.say(asked)
+
+
 LIFE = [
     "My name is Sara",
     "I live in Tehran",
