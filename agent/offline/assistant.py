@@ -85,7 +85,9 @@ async def _from_documents(text: str, messages: Sequence[BaseMessage]) -> AIMessa
 def _wordings(question: str) -> list[str]:
     """The question as a document would put it and then, if that differs, as it was asked."""
     if has_question_word(question) and not question.endswith(("?", "؟")):
-        question += "?" if language(question) == "en" else "؟"  # the encoders expect a question mark
+        question += (
+            "?" if language(question) == "en" else "؟"
+        )  # the encoders expect a question mark
     written = with_synonyms(formal(question))
     return [question] if words(written) == words(question) else [written, question]
 

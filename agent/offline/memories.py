@@ -11,10 +11,12 @@ from agent.offline.questions import parts_of, subject_words
 from agent.offline.stopwords import content_words
 from agent.records import parse_time
 from agent.search.keywords import grams
+from agent.search.rerank import rerank
 from store_config.embeddings import embeddings
 from store_config.text import fold
 
-_FITS, _SAME_TOPIC, _MARGIN = 0.4, 0.45, 0.13  # cosine similarities
+_FITS, _SURE, _SAME_TOPIC, _MARGIN = 0.4, 0.5, 0.45, 0.13  # cosine similarities
+_UNRELATED = -5  # a logit of the cross-encoder
 
 
 class Line(NamedTuple):
@@ -70,7 +72,7 @@ async def _answering(lines: Sequence[Line], question: str) -> list[Line]:
     # Cubed, as half of the words is little: "my favourite film", "my favourite colour".
     fit = {line: similar[line] + 0.3 * line.share_of(question) ** 3 for line in lines}
     best, *others = sorted(lines, key=lambda line: -fit[line])
-    if fit[best] < _FITS:
+    if fit[best] < _FITS or (fit[best] < _SURE and await _is_beside_the_point(best, question)):
         return []
     # "I moved to Shiraz" fits "Where do I live?" less than the "I live in Tehran" that it outdates.
     topic = [
@@ -80,6 +82,12 @@ async def _answering(lines: Sequence[Line], question: str) -> list[Line]:
     ]
     rivals = [line for line in others if fit[line] >= max(_FITS, fit[best] - _MARGIN)]
     return list(dict.fromkeys([*_newest_first([best, *topic]), *rivals]))[:3]
+
+
+async def _is_beside_the_point(line: Line, question: str) -> bool:
+    """To the embedder, "My name is Sara" is somewhat like any question about the user."""
+    logits = await rerank(question, [line.text])
+    return logits is not None and logits[0] < _UNRELATED
 
 
 def _newest_first(lines: Sequence[Line]) -> list[Line]:

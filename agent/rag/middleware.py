@@ -1,7 +1,6 @@
-"""Where documents meet a turn: the model reads passages and writes; this checks what it cites."""
+"""Where documents meet a turn: the model gets their tools, and its reply a list of sources."""
 
-import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, cast
 
 from langchain.agents.middleware import (
@@ -10,20 +9,19 @@ from langchain.agents.middleware import (
     ModelRequest,
     ModelResponse,
 )
-from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolMessage
 from langgraph.types import Command
 
 from agent.access import user_of
 from agent.context import Context, context_of
-from agent.conversation import question_in, this_turn
+from agent.conversation import this_turn
 from agent.prompts import question_again, with_note, with_section
 from agent.rag import tools
-from agent.rag.citations import cited, only_marks_of, sharing_figures, source_list
-from agent.rag.collection import is_current
-from agent.rag.permissions import has_readable, may_read, named_in, require_known
-from agent.rag.reviewed_reply import Handler, write_for_review
+from agent.rag.citations import source_list
+from agent.rag.cited_reply import Handler, write_cited
+from agent.rag.permissions import has_readable, named_in, require_known
+from agent.rag.reviewed_reply import write_for_review
 from agent.rag.settings import rag_settings
-from agent.rag.state import Citation
 
 _PROMPT = """\
 ## Documents
@@ -40,21 +38,15 @@ If it is a question that the memories do not answer, make a tool call to search_
 it is general knowledge. Copy the question in the user's own words, untranslated, and add any name \
 or code from the memories that it depends on."""
 _ANSWER = """\
-Reply in full sentences, translated into the language of the question. Cite the passage that you \
-use, as in [{n}]. If none is about the very thing asked, say that you don't know."""
+Unless you must look up more, reply in full sentences, translated into the language of the \
+question. Cite the passage that you use, as in [{n}]. If none is about the very thing asked, say \
+that you don't know."""
 _POOR = """\
 The documents seem to have nothing on this: cite a passage only if it states the answer. If the \
 message only tells you something, acknowledge it. If it asks about the user, answer from the \
 latest thing that they told you. If it is general knowledge, answer it. Otherwise say that you \
-don't know."""
+don't know, unless other words may find it."""
 _EMPTY = "This user has no documents: do not search or read any."
-_UNCITED = """\
-(From the system.) Your reply takes a figure from a passage and cites none. Write it again, and \
-end it with the mark of the passage that has the figure: {marks}."""
-_WRONG_MARKS = """\
-(From the system.) Your reply cites {marks}, which is no current passage that you were given. \
-Write it again for the user, citing only passages that you have, or search for them. If the \
-brackets were not a citation, put them in backticks."""
 
 
 class Documents(AgentMiddleware[Any, Context]):
@@ -81,9 +73,9 @@ class Documents(AgentMiddleware[Any, Context]):
             request = with_note(request, question_again(turn, _how_to_answer(result)), [result])
 
         if context.human_review or rag_settings().require_review != "off":
-            response = await write_for_review(request, handler, _write)
+            response = await write_for_review(request, handler)
         else:
-            response = await _write(request, handler)
+            response = await write_cited(request, handler)
 
         reply = cast(AIMessage, response.result[0])
         if reply.tool_calls:
@@ -101,58 +93,6 @@ def _how_to_answer(result: BaseMessage) -> str:
     best = tools.passages_in(result)[0]
     is_poor = result.name == tools.search_documents.name and best["score"] < tools.POOR
     return _POOR if is_poor else _ANSWER.format(n=best["n"])
-
-
-async def _write(request: ModelRequest[Context], handler: Handler) -> ModelResponse:
-    """The model's reply, with its `citations`. If they are faulty, it is told and asked again."""
-    just_read = {p["n"]: p for m in this_turn(request.messages) for p in tools.passages_in(m)}
-    # In a turn that has read nothing, [1, 2, 3] is far more likely a list than three citations.
-    has_read, asked = bool(just_read), question_in(request.messages)
-    for is_last_try in (False, True):
-        response = await handler(request)
-        reply = cast(AIMessage, response.result[0])
-        marks = cited(reply.text, lists=has_read)
-        citations = await _citable(marks, just_read, request)
-        if wrong := [n for n in marks if n not in citations]:
-            why = _WRONG_MARKS.format(marks="".join(f"[{n}]" for n in wrong))
-        elif not marks and (used := sharing_figures(reply.text, just_read.values(), asked)):
-            why = _UNCITED.format(marks=" or ".join(f"[{n}]" for n in used))
-        else:
-            break
-        if is_last_try or reply.tool_calls:
-            break
-        request.runtime.stream_writer({"progress": {"step": "revising"}})
-        feedback = HumanMessage(why, additional_kwargs={"lc_source": "citations"})
-        request = request.override(messages=[*request.messages, AIMessage(reply.text), feedback])
-
-    text = only_marks_of(reply.text, citations, lists=has_read)
-    if marks and not reply.tool_calls:
-        reply.content = _without_own_list(text, citations.values())
-        reply.additional_kwargs["citations"] = list(citations.values())
-    elif wrong and isinstance(reply.content, str):
-        reply.content = text
-    return response
-
-
-async def _citable(
-    marks: Sequence[int], just_read: Container[int], request: ModelRequest[Context]
-) -> dict[int, Citation]:
-    """The passages with these numbers, unless one has since been removed, changed or closed."""
-    runtime, state = request.runtime, request.state
-    given = {p["n"]: p for message in request.messages for p in tools.passages_in(message)}
-    citable = {}
-    for n in filter(given.__contains__, marks):
-        name = given[n].get("collection", context_of(runtime, state).collection)
-        is_open = n in just_read or may_read(runtime, user_of(state, runtime), name)
-        if is_open and await is_current(runtime, name, given[n]):
-            citable[n] = given[n]
-    return citable
-
-
-def _without_own_list(text: str, citations: Iterable[Citation]) -> str:
-    """Drop closing lines such as "[1] leave.md", which the list of sources would repeat."""
-    names = "|".join(re.escape(f"[{each['n']}] {each['source']}") for each in citations)
-    return re.sub(rf"(?:\n+[-* ]*(?:{names})(?:, .*)?)+\s*$", "", text) if names else text
 
 
 def _without_source_list(message: AnyMessage) -> AnyMessage:

@@ -1,6 +1,5 @@
 """The assistant's reply when a person may have to review it. What they release is the reply."""
 
-from collections.abc import Awaitable, Callable
 from typing import Any, cast
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
@@ -13,17 +12,13 @@ from agent.conversation import question_in, this_turn
 from agent.models import chat_model
 from agent.rag import approval, judging
 from agent.rag.citations import cited, only_marks_of
+from agent.rag.cited_reply import Handler, write_cited
 from agent.rag.replies import reply
 from agent.rag.settings import rag_settings
 from agent.rag.tools import passages_in
 
-Handler = Callable[[ModelRequest[Context]], Awaitable[ModelResponse]]
-Writer = Callable[[ModelRequest[Context], Handler], Awaitable[ModelResponse]]
 
-
-async def write_for_review(
-    request: ModelRequest[Context], handler: Handler, write: Writer
-) -> ModelResponse:
+async def write_for_review(request: ModelRequest[Context], handler: Handler) -> ModelResponse:
     """Nothing that the model writes after reading a passage is shown before it has passed."""
     runtime, state = request.runtime, cast(dict[str, Any], request.state)
     turn = this_turn(request.messages)
@@ -31,13 +26,13 @@ async def write_for_review(
     # answer from them unreviewed.
     request = request.override(messages=[m if m in turn else _blanked(m) for m in request.messages])
     if not (passages := [passage for message in turn for passage in passages_in(message)]):
-        return await write(request, handler)
+        return await write_cited(request, handler)
 
     store, user, thread = store_of(runtime), user_of(state, runtime), thread_of(runtime)
     draft, question = await approval.load_draft(store, user, thread), question_in(turn)
     if not draft or draft["id"] != turn[-1].id:
         config = get_config() | {"callbacks": None}
-        response = await approval.unseen(cast(Any, write(request, handler)), config)
+        response = await approval.unseen(cast(Any, write_cited(request, handler)), config)
         message = response.result[0]
         if message.tool_calls:
             message.content = [b for b in message.content if _is_not_text(b)] or ""

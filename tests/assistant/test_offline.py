@@ -163,7 +163,7 @@ async def test_among_many_memories_the_current_and_related_one_leads(hafiz):
     }
     for asked, word in leads.items():
         assert word in (await hafiz.say(asked)).splitlines()[1], asked
-    for asked in ("What is my favourite film?", "What car do I drive?"):
+    for asked in ("What is my favourite film?", "What car do I drive?", "What is my phone number?"):
         assert (await hafiz.say(asked)).startswith("I don't know"), asked
 
 

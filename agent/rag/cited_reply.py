@@ -1,0 +1,79 @@
+"""Having the model write its reply, and checking what is exact about the marks in it."""
+
+import re
+from collections.abc import Awaitable, Callable, Container, Iterable, Sequence
+from typing import cast
+
+from langchain.agents.middleware import ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage, HumanMessage
+
+from agent.access import user_of
+from agent.context import Context, context_of
+from agent.conversation import question_in, this_turn
+from agent.rag import tools
+from agent.rag.citations import cited, only_marks_of, sharing_figures
+from agent.rag.collection import is_current
+from agent.rag.permissions import may_read
+from agent.rag.state import Citation
+
+Handler = Callable[[ModelRequest[Context]], Awaitable[ModelResponse]]
+
+_UNCITED = """\
+(From the system.) Your reply takes a figure from a passage and cites none. Write it again, and \
+end it with the mark of the passage that has the figure: {marks}."""
+_WRONG_MARKS = """\
+(From the system.) Your reply cites {marks}, which is no current passage that you were given. \
+Write it again for the user, citing only passages that you have, or search for them. If the \
+brackets were not a citation, put them in backticks."""
+
+
+async def write_cited(request: ModelRequest[Context], handler: Handler) -> ModelResponse:
+    """The model's reply, with its `citations`. If they are faulty, it is told and asked again."""
+    just_read = {p["n"]: p for m in this_turn(request.messages) for p in tools.passages_in(m)}
+    # In a turn that has read nothing, [1, 2, 3] is far more likely a list than three citations.
+    has_read, asked = bool(just_read), question_in(request.messages)
+    for is_last_try in (False, True):
+        response = await handler(request)
+        reply = cast(AIMessage, response.result[0])
+        marks = cited(reply.text, lists=has_read)
+        citations = await _citable(marks, just_read, request)
+        if wrong := [n for n in marks if n not in citations]:
+            why = _WRONG_MARKS.format(marks="".join(f"[{n}]" for n in wrong))
+        elif not marks and (used := sharing_figures(reply.text, just_read.values(), asked)):
+            why = _UNCITED.format(marks=" or ".join(f"[{n}]" for n in used))
+        else:
+            break
+        if is_last_try or reply.tool_calls:
+            break
+        request.runtime.stream_writer({"progress": {"step": "revising"}})
+        feedback = HumanMessage(why, additional_kwargs={"lc_source": "citations"})
+        request = request.override(messages=[*request.messages, AIMessage(reply.text), feedback])
+
+    text = only_marks_of(reply.text, citations, lists=has_read)
+    if marks and not reply.tool_calls:
+        reply.content = _without_own_list(text, citations.values())
+        reply.additional_kwargs["citations"] = list(citations.values())
+    elif wrong and isinstance(reply.content, str):
+        reply.content = text
+    return response
+
+
+async def _citable(
+    marks: Sequence[int], just_read: Container[int], request: ModelRequest[Context]
+) -> dict[int, Citation]:
+    """The passages with these numbers, unless one has since been removed, changed or closed."""
+    runtime, state = request.runtime, request.state
+    given = {p["n"]: p for message in request.messages for p in tools.passages_in(message)}
+    citable = {}
+    for n in filter(given.__contains__, marks):
+        name = given[n].get("collection", context_of(runtime, state).collection)
+        is_open = n in just_read or may_read(runtime, user_of(state, runtime), name)
+        if is_open and await is_current(runtime, name, given[n]):
+            citable[n] = given[n]
+    return citable
+
+
+def _without_own_list(text: str, citations: Iterable[Citation]) -> str:
+    """Drop closing lines such as "[1] leave.md", which the list of sources would repeat."""
+    names = "|".join(re.escape(f"[{each['n']}] {each['source']}") for each in citations)
+    return re.sub(rf"(?:\n+[-* ]*(?:{names})(?:, .*)?)+\s*$", "", text) if names else text
