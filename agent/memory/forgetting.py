@@ -31,8 +31,8 @@ async def forget(memory: UserMemory, memory_id: str) -> dict[str, list[str]]:
     versions = _with_abandoned(doomed, stored)
     keys = {revision["revision"] for revision in versions}
 
-    # The turns that taught it or said it again, and those that say the very same words. Words that
-    # taught something else meant something else: "Yes" may have answered another question.
+    # The turns that taught it or said it again, and identical messages. Of those, one that taught
+    # another fact stays: two "Yes" replies may answer different questions.
     turns = {source_turn(revision) for revision in versions if revision["source"]["message"]}
     turns |= {key for key, each in episodes.items() if keys.intersection(each.get("saved", ()))}
     turns |= _saying(texts, episodes.values()) - set(map(source_turn, stored))

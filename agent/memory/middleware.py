@@ -4,6 +4,7 @@ import asyncio
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
+from itertools import takewhile
 from typing import Any, cast
 from zoneinfo import ZoneInfo
 
@@ -33,7 +34,7 @@ log = structlog.get_logger(__name__)
 
 # A turn recalls once. Its later model calls then start with the same bytes, as caches need.
 _recalled: TTLCache[str, tuple[list[Hit], list[Record]]] = TTLCache(maxsize=1024, ttl=600)
-# By reflection key: when this process last queued that thread's reflection.
+# By reflection thread: when this process last queued a run there.
 _queued_at: LRUCache[str, float] = LRUCache(maxsize=4096)
 
 
@@ -60,8 +61,8 @@ class Memory(AgentMiddleware[State, Context]):
         request = with_section(request, prompts.GUIDANCE)
         request = with_note(request, prompts.notes(hits, rules, zone, learn=learn), recalled=hits)
         request = request.override(messages=await _with_found(memory, request.messages, zone))
-        elsewhere = [hit.record for hit in hits if not thread or hit.record.get("thread") != thread]
-        request = _with_reminders(request, prompts.told(elsewhere, zone), prompts.rules(rules))
+        closest = prompts.told([hit.record for hit in hits if hit.close], zone)
+        request = _with_reminders(request, closest, prompts.rules(rules))
         if not learn:  # a later turn of this thread still sees the message, and must not save it
             await memory.mark_forgotten({turn_id(thread, turn[0].id)})
         try:
@@ -125,12 +126,18 @@ async def _with_found(
 
 
 def _with_reminders(request: ModelRequest[Context], told: str, rules: str) -> ModelRequest[Context]:
-    """Repeat the first memories after each search of this turn, and the rules after every tool."""
-    results = [message for message in this_turn(request.messages) if message.type == "tool"]
-    recalls = [message for message in results if message.name == "search_memory"]
-    request = with_note(request, question_again(request.messages, prompts.ANSWER), recalls)
-    request = with_note(request, told, [*recalls, *filter(is_from_documents, results)])
-    return with_note(request, rules, results, last=True)
+    """Repeat the closest memories after this turn's searches, and the rules after its tools."""
+
+    def results(*names: str) -> list[BaseMessage]:
+        return [message for message in this_turn(request.messages) if message.name in names]
+
+    again = question_again(request.messages, prompts.ANSWER)
+    request = with_note(request, again, results("search_memory"))
+    request = with_note(request, told, results("search_memory", "search_documents"))
+    # The rules are those of the turn's start, so they are not repeated once one may have changed.
+    steps = [message for message in this_turn(request.messages) if message.type == "tool"]
+    before_a_change = takewhile(lambda m: m.name not in ("set_rule", "forget"), steps)
+    return with_note(request, rules, list(before_a_change), last=True)
 
 
 async def schedule_reflection(state: State, runtime: Runtime[Context]) -> dict[str, Any] | None:
@@ -142,12 +149,14 @@ async def schedule_reflection(state: State, runtime: Runtime[Context]) -> dict[s
     if not delay or not on_server(runtime):
         return None
     user, key = state["owner"], state.get("reflection_key") or uuid.uuid4().hex
-    if key in _queued_at and time.monotonic() - _queued_at[key] < delay / 4:
+    # A copy of a thread has its key too, and needs a reflection of its own.
+    own_thread = thread_id(user, f"reflection {key} {thread_of(runtime)}")
+    if own_thread in _queued_at and time.monotonic() - _queued_at[own_thread] < delay / 4:
         return None  # that run is still far off, and will take in this turn too
     zone = context_of(runtime, state).timezone
     try:
         await loopback.client().runs.create(
-            thread_id(user, f"reflection {key}"),
+            own_thread,
             "reflect",
             input={"thread_id": thread_of(runtime)},
             context={"user_id": user, "model": state["model"], "timezone": zone},
@@ -156,7 +165,7 @@ async def schedule_reflection(state: State, runtime: Runtime[Context]) -> dict[s
             multitask_strategy="rollback",
             if_not_exists="create",
         )
-        _queued_at[key] = time.monotonic()
+        _queued_at[own_thread] = time.monotonic()
     except Exception as error:
         # The reply stands, and the next reflection on this thread takes in this turn too.
         log.warning("reflection_not_scheduled", error=type(error).__name__)

@@ -21,7 +21,9 @@ RULES = "The user's standing rules. Follow them in this reply, unless they now s
 _SAVE = """\
 If the message is a statement about the user, make a tool call to remember, or to set_rule if it \
 says how to reply from now on."""
-ANSWER = "Answer it from what the user has told you. Speak to them, as in: You told me that…"
+ANSWER = """\
+If they asked you to do something, do it. If it is a question, answer it from what they have told \
+you, as in: You told me that…"""
 _TOLD = "What the user has told you, newest first. Use it if it bears on the question:"
 _PRIVATE = "This turn is private: do not call remember, set_rule or forget."
 

@@ -54,7 +54,7 @@ class Guard(AgentMiddleware[State, Context]):
         except Refused as refusal:
             # The input is saved already, and a node that raises writes nothing. So take the
             # input out here, and fail the run before the model is called.
-            # Questions with replies were put there by `update_state`, and stay if they fit.
+            # Answered messages that `update_state` added stay, unless they exceed the limit.
             is_long = sum(len(message.text) for message in new) > settings().max_input_chars
             refused = new if is_long or is_new else _unanswered(new)
             removals = [RemoveMessage(str(message.id)) for message in refused]

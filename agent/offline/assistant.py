@@ -93,7 +93,7 @@ def _wordings(question: str) -> list[str]:
 
 
 def _ranking(artifact: dict[str, Any]) -> list[dict[str, Any]]:
-    """Only the best passage's text is read. It stands in for weak ones, which have only scores."""
+    """Only the best passage's text is read. It stands in for weak ones, which have none."""
     passages = artifact.get("citations", [])
     pairs = zip(chain(passages, cycle(passages[:1])), artifact.get("scores", []), strict=False)
     return [

@@ -1,10 +1,9 @@
 """The `[n]` marks in an answer."""
 
 import re
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Sequence
 
 from agent.rag.state import Citation, Passage
-from store_config.text import fold
 
 # Models also write [1, 2], [۱ و ۲], [1-3], [^1], [Passage 1] and 【1†source】.
 _LABEL = r"(?:\^|(?i:passages?|sources?|منبع|المصدر|المقطع):?)?\s*"
@@ -12,7 +11,6 @@ _LIST = rf"\d{{1,9}}(?:\s*(?:[,،;؛و\-–]|and)\s*{_LABEL}\d{{1,9}})*"
 _MARK = rf"[\[【]{_LABEL}({_LIST})\s*(?:†[^\]】\n]*)?[\]】]"
 _SPAN_OR_MARK = re.compile(rf"`[^`\n]*`|{_MARK}")
 _CODE_OR_MARK = re.compile(rf"(?s:```.*?```)|{_SPAN_OR_MARK.pattern}")
-_LIST_NUMBER = re.compile(r"^\s*\d+[.)]\s", re.MULTILINE)
 _REARMED = str.maketrans("⟦⟧", "[]")
 
 
@@ -31,16 +29,6 @@ def unknown(text: str, passages: Sequence[Passage]) -> list[int]:
     """The cited numbers that name none of the passages: by their `n`, or else by their position."""
     known = {passage.get("n", position) for position, passage in enumerate(passages, start=1)}
     return [n for n in cited(text) if n not in known]
-
-
-def sharing_figures(text: str, passages: Iterable[Citation], question: str) -> list[int]:
-    """The passages that hold a figure which the text has, and the question did not supply."""
-
-    def figures(text: str) -> set[str]:
-        return set(re.findall(r"\d+(?:[.,]\d+)*", _LIST_NUMBER.sub("", fold(text))))
-
-    own = figures(text) - figures(question)
-    return [passage["n"] for passage in passages if own & figures(passage["text"])]
 
 
 def only_marks_of(text: str, numbers: Container[int], *, lists: bool = True) -> str:

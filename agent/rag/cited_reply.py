@@ -9,18 +9,15 @@ from langchain_core.messages import AIMessage, HumanMessage
 
 from agent.access import user_of
 from agent.context import Context, context_of
-from agent.conversation import question_in, this_turn
+from agent.conversation import this_turn
 from agent.rag import tools
-from agent.rag.citations import cited, only_marks_of, sharing_figures
+from agent.rag.citations import cited, only_marks_of
 from agent.rag.collection import is_current
 from agent.rag.permissions import may_read
 from agent.rag.state import Citation
 
 Handler = Callable[[ModelRequest[Context]], Awaitable[ModelResponse]]
 
-_UNCITED = """\
-(From the system.) Your reply takes a figure from a passage and cites none. Write it again, and \
-end it with the mark of the passage that has the figure: {marks}."""
 _WRONG_MARKS = """\
 (From the system.) Your reply cites {marks}, which is no current passage that you were given. \
 Write it again for the user, citing only passages that you have, or search for them. If the \
@@ -28,29 +25,26 @@ brackets were not a citation, put them in backticks."""
 
 
 async def write_cited(request: ModelRequest[Context], handler: Handler) -> ModelResponse:
-    """The model's reply, with its `citations`. If they are faulty, it is told and asked again."""
-    just_read = {p["n"]: p for m in this_turn(request.messages) for p in tools.passages_in(m)}
+    """The model's reply, with its `citations`. After a wrong mark it is asked once more."""
+    just_read = {p["n"] for m in this_turn(request.messages) for p in tools.passages_in(m)}
     # In a turn that has read nothing, [1, 2, 3] is far more likely a list than three citations.
-    has_read, asked = bool(just_read), question_in(request.messages)
+    has_read = bool(just_read)
     for is_last_try in (False, True):
         response = await handler(request)
         reply = cast(AIMessage, response.result[0])
-        marks = cited(reply.text, lists=has_read)
+        if not (marks := cited(reply.text, lists=has_read)):
+            return response
         citations = await _citable(marks, just_read, request)
-        if wrong := [n for n in marks if n not in citations]:
-            why = _WRONG_MARKS.format(marks="".join(f"[{n}]" for n in wrong))
-        elif not marks and (used := sharing_figures(reply.text, just_read.values(), asked)):
-            why = _UNCITED.format(marks=" or ".join(f"[{n}]" for n in used))
-        else:
-            break
-        if is_last_try or reply.tool_calls:
+        wrong = [n for n in marks if n not in citations]
+        if not wrong or is_last_try or reply.tool_calls:
             break
         request.runtime.stream_writer({"progress": {"step": "revising"}})
+        why = _WRONG_MARKS.format(marks="".join(f"[{n}]" for n in wrong))
         feedback = HumanMessage(why, additional_kwargs={"lc_source": "citations"})
         request = request.override(messages=[*request.messages, AIMessage(reply.text), feedback])
 
     text = only_marks_of(reply.text, citations, lists=has_read)
-    if marks and not reply.tool_calls:
+    if not reply.tool_calls:
         reply.content = _without_own_list(text, citations.values())
         reply.additional_kwargs["citations"] = list(citations.values())
     elif wrong and isinstance(reply.content, str):

@@ -38,9 +38,9 @@ If it is a question that the memories do not answer, make a tool call to search_
 it is general knowledge. Copy the question in the user's own words, untranslated, and add any name \
 or code from the memories that it depends on."""
 _ANSWER = """\
-Unless you must look up more, reply in full sentences, translated into the language of the \
-question. Cite the passage that you use, as in [{n}]. If none is about the very thing asked, say \
-that you don't know."""
+Unless you must look up more, or they asked otherwise, reply in full sentences, translated into \
+the language of the question. Cite the passage that you use, as in [{n}]. If none is about the \
+very thing asked, say that you don't know."""
 _POOR = """\
 The documents seem to have nothing on this: cite a passage only if it states the answer. If the \
 message only tells you something, acknowledge it. If it asks about the user, answer from the \
@@ -69,7 +69,7 @@ class Documents(AgentMiddleware[Any, Context]):
             request.runtime, user_of(request.state, request.runtime), named_in(context)
         )
         request = with_note(request, _SEARCH if has_any else _EMPTY, has_documents=has_any)
-        for result in filter(tools.passages_in, turn):
+        for result in filter(_how_to_answer, turn):
             request = with_note(request, question_again(turn, _how_to_answer(result)), [result])
 
         if context.human_review or rag_settings().require_review != "off":
@@ -88,11 +88,14 @@ class Documents(AgentMiddleware[Any, Context]):
         return ExtendedModelResponse(response, Command(update={"sources": sources}))
 
 
-def _how_to_answer(result: BaseMessage) -> str:
-    """The model judges the passages, but is told when the search thought little of them all."""
-    best = tools.passages_in(result)[0]
-    is_poor = result.name == tools.search_documents.name and best["score"] < tools.POOR
-    return _POOR if is_poor else _ANSWER.format(n=best["n"])
+def _how_to_answer(message: BaseMessage) -> str:
+    """For a search that showed passages. The model judges them, but is told if all scored low."""
+    if message.name != tools.search_documents.name or not tools.passages_in(message):
+        return ""
+    best = tools.passages_in(message)[0]
+    if best["score"] < (cast(ToolMessage, message).artifact.get("min_confidence") or 0):
+        return ""
+    return _POOR if best["score"] < tools.POOR else _ANSWER.format(n=best["n"])
 
 
 def _without_source_list(message: AnyMessage) -> AnyMessage:

@@ -221,6 +221,20 @@ async def test_a_search_is_followed_by_memories_the_question_and_last_the_rules(
     assert "Tabriz" not in str(await hafiz.state("a"))
 
 
+async def test_a_rule_that_was_just_replaced_is_not_repeated(hafiz, openai):
+    await hafiz.say("From now on reply in French", model="offline")
+    openai.script(call("set_rule", text="Reply in German", quote="German"))
+    await hafiz.say("No, German")
+    assert "French" not in text_of(openai.requests[-1], "tool")
+
+
+async def test_a_long_question_without_spaces_is_repeated_by_both_ends(hafiz, openai):
+    openai.script(call("search_memory", query="tea"))
+    await hafiz.say(f"开始{'字' * 900}结束")
+    again = text_of(openai.requests[-1], "tool")
+    assert ("开始字" in again, "字结束" in again, len(again) < 600) == (True, True, True)
+
+
 async def test_null_written_as_a_word_replaces_nothing(hafiz, openai):
     openai.script(call("remember", text="I like tea", quote="tea", replaces="null"))
     await hafiz.say("I like tea")

@@ -130,6 +130,9 @@ async def test_each_turn_replaces_the_queued_reflection_and_erase_drops_it(tmp_p
             await send(client, mine, text, user_id="al")
         [reflection] = await client.threads.search(metadata={"graph_id": "reflect"})
         assert len(await client.runs.list(reflection["thread_id"], status="pending")) == 1
+        copy = (await client.threads.copy(mine))["thread_id"]
+        await send(client, copy, "four", user_id="al")
+        assert len(await client.threads.search(metadata={"graph_id": "reflect"})) == 2
         await send(client, theirs, "hello", user_id="alice")
         await client.crons.create("assistant", schedule="0 0 1 1 *", metadata={"owner": "al"})
 

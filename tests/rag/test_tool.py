@@ -98,22 +98,23 @@ async def test_a_wrong_mark_gets_one_more_try_and_is_never_saved(hafiz, openai, 
     assert state["messages"][-1].text == f"{saved}\n\n- [1] {LEAVE_SOURCE}"
 
 
+async def test_a_reply_without_a_mark_stands(hafiz, openai):
+    openai.script(search(), "26")
+    assert (await hafiz.say(f"{ASK_LEAVE} Number only."), len(openai.requests)) == ("26", 2)
+
+
 @pytest.mark.parametrize(
-    ("first", "is_asked_again"),
+    ("step", "context"),
     [
-        ("You get 26 days.", True),
-        ("۲۶ روز", True),
-        ("26. I don't know.", False),
-        ("I don't know about 2031.", False),
+        (call("read_document", source="leave.md"), {}),
+        (call("list_documents"), {}),
+        (search(), {"min_confidence": 1}),
     ],
 )
-async def test_a_figure_from_a_passage_without_a_mark_gets_one_more_try(
-    hafiz, openai, first, is_asked_again
-):
-    openai.script(search(), first, "It is 26 days.")
-    assert await hafiz.say(ASK_LEAVE) == ("It is 26 days." if is_asked_again else first)
-    assert len(openai.requests) == 2 + is_asked_again
-    assert ("the figure: [1]" in text_of(openai.requests[-1])) == is_asked_again
+async def test_only_passages_that_a_search_showed_get_a_note(hafiz, openai, step, context):
+    openai.script(step)
+    *_, result, _ = (await hafiz.send(ASK_LEAVE, **context))["messages"]
+    assert text_of(openai.requests[-1], "tool") == result.text
 
 
 async def test_a_mistranslated_question_is_also_searched_as_it_was_asked(hafiz, openai):
