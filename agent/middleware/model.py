@@ -123,7 +123,9 @@ async def _call(
         return await _call(unwritten.override(messages=[*unwritten.messages, nudge]), handler)
     if (reply := with_written_calls(said, tools)) is not said:
         request.runtime.stream_writer({"progress": {"step": "revising"}})  # it has streamed as text
-    reply = finished(reply, model, language(question_in(request.messages)), cut_off=cut_off)
+    # A model that writes out a call may go on repeating it. The first is whole all the same.
+    if reply is said or why_incomplete(said) != "length":
+        reply = finished(reply, model, language(question_in(request.messages)), cut_off=cut_off)
     reply.response_metadata[PREFIX] = digest
     response.result[:1] = [reply]
     return response

@@ -31,21 +31,22 @@ or compare whole documents, call read_document.
 - Answer from the passages, and cite each as [1]. Write no list of sources. You may calculate from \
 them. Where they disagree, follow the one that is newer or replaces the other.
 - If they miss the point, search once more, in other words or in their language. If they still do \
-not hold the answer, say that you don't know."""
+not hold the answer, say that you don't know.
+- A note on how to reply follows each search. You may still search or read more first, and the \
+user's own wishes on language and form come before it."""
 
 _SEARCH = """\
 If it is a question that the memories do not answer, make a tool call to search_documents, unless \
 it is general knowledge. Copy the question in the user's own words, untranslated, and add any name \
 or code from the memories that it depends on."""
+# Small models stop citing when these are hedged, so the exceptions stand in the system prompt.
 _ANSWER = """\
-Unless you must look up more, or they asked otherwise, reply in full sentences, translated into \
-the language of the question. Cite the passage that you use, as in [{n}]. If none is about the \
-very thing asked, say that you don't know."""
+Reply in full sentences, translated into the language of the question. Cite the passage that you \
+use, as in [{n}]. If none is about the very thing asked, say that you don't know."""
 _POOR = """\
-The documents seem to have nothing on this: cite a passage only if it states the answer. If the \
-message only tells you something, acknowledge it. If it asks about the user, answer from the \
-latest thing that they told you. If it is general knowledge, answer it. Otherwise say that you \
-don't know, unless other words may find it."""
+The documents seem to have nothing on this. For a question about the team, say so, unless a \
+passage does state the answer. For any other message, reply as you would have without searching, \
+from what the user told you or your own knowledge."""
 _EMPTY = "This user has no documents: do not search or read any."
 
 

@@ -11,7 +11,7 @@ from langchain_core.messages import HumanMessage, RemoveMessage, SystemMessage
 from agent.access import Refused
 from agent.prompts import clock
 from tests.support.graphs import on
-from tests.support.openai_mock import call, text_of
+from tests.support.openai_mock import Ending, call, text_of
 
 NOTES = "The gate code is 7741."
 PNG = {"type": "image", "base64": base64.b64encode(b"\x89PNG").decode(), "mime_type": "image/png"}
@@ -158,6 +158,14 @@ async def test_a_tool_call_written_as_text_is_made(hafiz, openai, form, is_call,
     is_call &= name == "remember"
     assert await hafiz.say("I like tea") == ("Saved." if is_call else written)
     assert await hafiz.texts("semantic") == ["Tea"] * is_call
+
+
+async def test_a_written_call_that_is_repeated_up_to_the_length_limit_is_made_once(hafiz, openai):
+    written = json.dumps({"name": "remember", "arguments": {"text": "Tea", "quote": "tea"}})
+    openai.script(Ending("length", f"{written}\n{written}\n{written[:20]}"), "Saved.")
+    state = await hafiz.send("I like tea")
+    assert [message.type for message in state["messages"]] == ["human", "ai", "tool", "ai"]
+    assert await hafiz.texts("semantic") == ["Tea"]
 
 
 async def test_only_the_latest_attachments_are_sent(hafiz, openai):
