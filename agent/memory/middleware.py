@@ -1,7 +1,6 @@
 """Where memory meets a turn: recall before it, and an episode and a queued reflection after it."""
 
 import asyncio
-import time
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from itertools import takewhile
@@ -9,7 +8,7 @@ from typing import Any, cast
 from zoneinfo import ZoneInfo
 
 import structlog
-from cachetools import LRUCache, TTLCache
+from cachetools import TTLCache
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import AnyMessage, BaseMessage, ToolMessage
 from langgraph.runtime import Runtime
@@ -34,8 +33,6 @@ log = structlog.get_logger(__name__)
 
 # A turn recalls once. Its later model calls then start with the same bytes, as caches need.
 _recalled: TTLCache[str, tuple[list[Hit], list[Record]]] = TTLCache(maxsize=1024, ttl=600)
-# By reflection thread: when this process last queued a run there.
-_queued_at: LRUCache[str, float] = LRUCache(maxsize=4096)
 
 
 class Memory(AgentMiddleware[State, Context]):
@@ -54,7 +51,6 @@ class Memory(AgentMiddleware[State, Context]):
         if not (turn := this_turn(state["messages"])):
             return await handler(request)
         if len(turn) == 1:
-            memory = await memory.loaded()
             await follow_edits(memory, thread, state["messages"], state.get("last_turn_at"))
         hits, rules = await _recall_once(memory, thread, turn)
 
@@ -141,7 +137,7 @@ def _with_reminders(request: ModelRequest[Context], told: str, rules: str) -> Mo
 
 
 async def schedule_reflection(state: State, runtime: Runtime[Context]) -> dict[str, Any] | None:
-    """A turn replaces the run that an earlier one queued, so one runs when the thread is quiet.
+    """Each turn replaces the run that the last one queued, so one runs when the thread is quiet.
 
     It has a thread of its own, where it can never hold up the user's next message.
     """
@@ -151,8 +147,6 @@ async def schedule_reflection(state: State, runtime: Runtime[Context]) -> dict[s
     user, key = state["owner"], state.get("reflection_key") or uuid.uuid4().hex
     # A copy of a thread has its key too, and needs a reflection of its own.
     own_thread = thread_id(user, f"reflection {key} {thread_of(runtime)}")
-    if own_thread in _queued_at and time.monotonic() - _queued_at[own_thread] < delay / 4:
-        return None  # that run is still far off, and will take in this turn too
     zone = context_of(runtime, state).timezone
     try:
         await loopback.client().runs.create(
@@ -165,7 +159,6 @@ async def schedule_reflection(state: State, runtime: Runtime[Context]) -> dict[s
             multitask_strategy="rollback",
             if_not_exists="create",
         )
-        _queued_at[own_thread] = time.monotonic()
     except Exception as error:
         # The reply stands, and the next reflection on this thread takes in this turn too.
         log.warning("reflection_not_scheduled", error=type(error).__name__)

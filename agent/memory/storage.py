@@ -1,8 +1,7 @@
 """One user's memory in the store, and what the three kinds have in common."""
 
-import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, Self, TypedDict, get_args
 
@@ -36,7 +35,6 @@ class UserMemory:
 
     store: BaseStore
     user: str
-    is_loaded: bool = False
 
     @classmethod
     def of(cls, state: Mapping[str, Any], runtime: AnyRuntime) -> Self:
@@ -53,13 +51,7 @@ class UserMemory:
 
     async def read(self, kind: Kind) -> Index:
         """The kind's records. Facts and rules are few, and edited in Studio, so they are reread."""
-        index = self.index(kind)
-        return index if self.is_loaded else await index.refresh(force=kind != "episodic")
-
-    async def loaded(self) -> Self:
-        """This memory, read once now, for a step that would otherwise reread it many times."""
-        await asyncio.gather(*map(self.read, KINDS))
-        return replace(self, is_loaded=True)
+        return await self.index(kind).refresh(force=kind != "episodic")
 
     async def get(self, kind: Kind, key: str) -> Record | None:
         item = await self.store.aget(self.namespace(kind), key)
