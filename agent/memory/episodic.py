@@ -21,12 +21,14 @@ async def record_turn(
     *,
     failed: bool = False,
     recalled: Sequence[str] = (),
+    from_memory: bool = False,
     keep_reply: bool = True,
 ) -> None:
     """Write the episode of a turn, which begins with the user's message.
 
     The reply may repeat the memories that were `recalled` for it, so it is shown again only while
     they all exist. One that may repeat a document is not kept, as documents change and get closed.
+    Admins see `unanswered` questions, so a turn that was about the user is not marked as one.
     """
     asked, last = turn[0], turn[-1]
     key, text = turn_id(thread, asked.id), printable(asked.text).strip()
@@ -37,6 +39,8 @@ async def record_turn(
     if not text or barred or names_what_it_forgot or declined:
         return
     found = [each for m in results if m.name == "search_memory" for each in m.artifact]
+    saved = [m.artifact for m in results if m.name in ("remember", "set_rule")]
+    is_personal = from_memory or bool(saved)
     keep_reply = keep_reply and isinstance(last, AIMessage)
     episode = {
         "id": key,
@@ -49,9 +53,9 @@ async def record_turn(
         "steps": steps,
         "reply": printable(last.text)[:_REPLY_CHARS] if keep_reply else "",
         "outcome": "failed" if failed else "answered",
-        "unanswered": any(step["outcome"] == "abstained" for step in steps),
+        "unanswered": not is_personal and any(step["outcome"] == "abstained" for step in steps),
         "recalled": [*recalled, *found],
-        "saved": [m.artifact for m in results if m.name in ("remember", "set_rule")],
+        "saved": saved,
     }
     # A replayed run writes nothing new. A regenerated reply replaces the first.
     if not earlier or any(earlier.get(field) != episode[field] for field in _TOLD):

@@ -28,6 +28,7 @@ from store_config import loopback
 from store_config.identity import OWNER
 from store_config.namespaces import thread_id
 from store_config.settings import settings
+from store_config.text import quotes, words
 
 log = structlog.get_logger(__name__)
 
@@ -81,12 +82,19 @@ class Memory(AgentMiddleware[State, Context]):
                 thread,
                 turn,
                 recalled=[record["id"] for record in [*(hit.record for hit in hits), *rules]],
+                from_memory=any(_is_quoted(hit.record, turn) for hit in hits),
                 keep_reply=keep_replies,
             )
             update = await schedule_reflection(state, runtime)
         if turn:
             _recalled.pop(_turn_key(memory, thread, turn), None)
         return (update or {}) | {"last_turn_at": now(), "keep_replies": keep_replies}
+
+
+def _is_quoted(record: Record, turn: Sequence[BaseMessage]) -> bool:
+    """Whether the reply repeats a memory. Any reply may hold a "no", or the question itself."""
+    text = record["text"][:200]
+    return len(words(text)) > 2 and quotes(text, turn[-1].text) and not quotes(text, turn[0].text)
 
 
 def _turn_key(memory: UserMemory, thread: str | None, turn: Sequence[BaseMessage]) -> str:

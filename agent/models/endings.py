@@ -16,7 +16,7 @@ _REASONS: dict[str, Incomplete] = {
     "context_exceeded": "length",
     "error": "cut_off",
 }
-_NOTICES: dict[Incomplete, dict[Language, str]] = {
+NOTICES: dict[Incomplete, dict[Language, str]] = {
     "refusal": {
         "en": "(The model refused this, or its provider's content filter stopped the reply.)",
         "ar": "(رفض النموذج هذا الطلب، أو أوقف مرشّح المحتوى لدى المزوّد الرد.)",
@@ -47,7 +47,7 @@ def finished(
         return reply
     refusals = [b.get("refusal", "") for b in reply.content_blocks if b["type"] == "refusal"]
     return AIMessage(
-        "\n\n".join(filter(None, [reply.text.strip(), *refusals, _NOTICES[why][language]])),
+        "\n\n".join(filter(None, [reply.text.strip(), *refusals, NOTICES[why][language]])),
         id=reply.id,
         name=reply.name,
         usage_metadata=reply.usage_metadata,

@@ -4,19 +4,28 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import structlog
-from langchain_core.exceptions import ModelRefusalError
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.constants import TAG_NOSTREAM
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from agent.models.endings import Incomplete, why_incomplete
 from agent.models.failures import explained
 from agent.models.providers import by_schema
 from store_config.text import DIGITS
+
+# With structured output, clients raise these in place of returning the reply. They go by name, as
+# the openai package is slow to import.
+_RAISED: dict[str, Incomplete] = {
+    "ModelRefusalError": "refusal",
+    "OpenAIRefusalError": "refusal",
+    "ContentFilterFinishReasonError": "refusal",
+    "LengthFinishReasonError": "length",
+}
 
 log = structlog.get_logger(__name__)
 
@@ -42,21 +51,31 @@ async def ask(model: BaseChatModel, form: type[F], messages: Sequence[BaseMessag
     The prompt must describe the JSON too, for models that have no structured output.
     A call that fails raises `ModelFailure`.
     """
+    return (await ask_with_ending(model, form, messages))[0]
+
+
+async def ask_with_ending(
+    model: BaseChatModel, form: type[F], messages: Sequence[BaseMessage]
+) -> tuple[F | None, Incomplete | None]:
+    """`ask`, and whether the reply was refused or cut short."""
     config: RunnableConfig = {"tags": [TAG_NOSTREAM], "run_name": form.__name__}
-    text = ""
-    with explained(getattr(model, "model_name", model.get_name())), suppress(ModelRefusalError):
-        if (model.profile or {}).get("structured_output"):
-            schema = form.model_json_schema()
-            caller = model.with_structured_output(schema, include_raw=True, **by_schema(model))
-            result: Any = await caller.ainvoke(messages, config)
-            raw = result["raw"]
-            text = json.dumps(raw.tool_calls[0]["args"]) if raw.tool_calls else raw.text
-        else:
-            text = (await model.ainvoke(messages, config)).text
+    with explained(getattr(model, "model_name", model.get_name())):
+        try:
+            if (model.profile or {}).get("structured_output"):
+                schema = form.model_json_schema()
+                caller = model.with_structured_output(schema, include_raw=True, **by_schema(model))
+                raw = cast(Any, await caller.ainvoke(messages, config))["raw"]
+            else:
+                raw = await model.ainvoke(messages, config)
+        except Exception as error:
+            if type(error).__name__ not in _RAISED:
+                raise
+            return None, _RAISED[type(error).__name__]
+    text = json.dumps(raw.tool_calls[0]["args"]) if raw.tool_calls else raw.text
     filled = parse(text, form)
     if filled is None and text:
         log.warning("invalid_model_output", form=form.__name__, characters=len(text))
-    return filled
+    return filled, why_incomplete(raw)
 
 
 def parse(text: str, form: type[F]) -> F | None:

@@ -22,7 +22,7 @@ from agent.context import Context
 from agent.rag import decisions
 from agent.rag.citations import cited
 from agent.rag.collection import is_current
-from agent.rag.replies import reply
+from agent.rag.replies import fixed_reply
 from agent.rag.settings import rag_settings
 from agent.rag.state import Citation
 from agent.records import RECORD, key_of, stamped
@@ -90,7 +90,7 @@ async def reviewed(
     The node runs again from its start when it resumes, so it must not write the draft anew.
     """
     question, sources = draft["question"], draft["sources"]
-    refusal = reply("documents", question)
+    refusal = fixed_reply("documents", question)
 
     def pause(request: dict[str, Any], **more: str) -> Any:
         schema = decisions.Response.model_json_schema()

@@ -18,7 +18,6 @@ from agent.rag.settings import rag_settings
 from agent.rag.state import RAG_STATE, Citation, RagInput, RagOutput, RagState, Update
 
 Node = Callable[[RagState, Runtime[Context]], Awaitable[Update]]
-Ending = Literal["finish", "human_review", "refuse"]
 Retry = Literal["analyze", "rewrite", "human_review", "refuse"]
 
 

@@ -11,7 +11,7 @@ from langchain_core.callbacks import UsageMetadataCallbackHandler
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage, SystemMessage
 
-from agent.models.structured import JsonReply, ask
+from agent.models.structured import JsonReply, ask_with_ending
 from agent.rag.citations import cited, disarmed, unknown, unmarked
 from agent.rag.prompts import PROMPTS, Verdict
 from agent.rag.retrieval import searched
@@ -51,7 +51,8 @@ async def consult(
         model = model.model_copy(update={"callbacks": [counting.usage]})
     extras = {"task": task.__name__, **(details or {})}
     asked = HumanMessage(json.dumps(data, ensure_ascii=False), additional_kwargs=extras)
-    return await ask(model, task, [SystemMessage(PROMPTS[task]), asked]) or task()
+    filled, ending = await ask_with_ending(model, task, [SystemMessage(PROMPTS[task]), asked])
+    return filled or task.model_validate({"incomplete": ending})
 
 
 def shown(passage: Passage, n: int) -> dict[str, Any]:

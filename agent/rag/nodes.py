@@ -16,7 +16,7 @@ from agent.rag.citations import cited, renumbered, same
 from agent.rag.judging import consult, shown
 from agent.rag.permissions import named_in, readable
 from agent.rag.prompts import Analysis, Draft, Grades, Rewrite
-from agent.rag.replies import reply
+from agent.rag.replies import fixed_reply
 from agent.rag.retrieval import ranked, search
 from agent.rag.settings import rag_settings
 from agent.rag.state import (
@@ -161,7 +161,8 @@ async def generate(state: RagState, runtime: Runtime[Context]) -> Update:
     update: Update = {"draft": text, "problem": text and judging.fault_in(text, passages)}
     if text or confidence >= state["confidence"]:  # the output shows the most promising search
         update |= {"confidence": confidence, "passages": _best(parts, MAX_PASSAGES)[:MAX_PASSAGES]}
-    return update | {"unclear": draft.unclear and not text, "faithfulness": 0}
+    route = draft.incomplete or "documents"  # what `refuse` will give as the reason
+    return update | {"unclear": draft.unclear and not text, "faithfulness": 0, "route": route}
 
 
 async def check(state: RagState, runtime: Runtime[Context]) -> Update:
@@ -207,12 +208,12 @@ async def clarify(state: RagState, runtime: Runtime[Context]) -> Update:
     asked = state["clarification"]
     is_question = asked.endswith(("?", "؟"))  # no check has seen this text, so it may only ask
     return _ending(
-        state, "clarify", asked if is_question else reply("ambiguous", state["question"])
+        state, "clarify", asked if is_question else fixed_reply("ambiguous", state["question"])
     )
 
 
 async def refuse(state: RagState, runtime: Runtime[Context]) -> Update:
-    return _ending(state, "abstained", reply(state["route"], state["question"]))
+    return _ending(state, "abstained", fixed_reply(state["route"], state["question"]))
 
 
 def _ending(state: RagState, status: str, answer: str) -> Update:

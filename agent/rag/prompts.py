@@ -10,6 +10,7 @@ from typing import Any, Literal
 from pydantic import Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
+from agent.models.endings import Incomplete
 from agent.models.structured import JsonReply
 
 _DATA = """\
@@ -57,6 +58,8 @@ class Draft(_Lenient):
     unclear: bool = False
     confidence: SkipJsonSchema[float | None] = None
     """Not asked for, as chat models only guess at it. A model that can measure it may give it."""
+    incomplete: SkipJsonSchema[Incomplete | None] = None
+    """Not asked for: why the model's reply held no draft."""
 
 
 class Verdict(_Lenient):

@@ -1,5 +1,6 @@
 """What Hafiz says in its own words: in Arabic or Persian if the question is, else in English."""
 
+from agent.models.endings import NOTICES
 from store_config.text import Language, language
 
 _REPLIES: dict[str, dict[Language, str]] = {
@@ -33,8 +34,9 @@ _REPLIES: dict[str, dict[Language, str]] = {
         "ar": "ما الذي تريد معرفته بالتحديد، وعن أي موضوع؟",
         "fa": "دقیقاً چه چیزی را و دربارهٔ چه موضوعی می‌خواهید بدانید؟",
     },
+    **{str(why): notice for why, notice in NOTICES.items()},
 }
 
 
-def reply(kind: str, question: str, detail: str = "") -> str:
-    return _REPLIES[kind][language(question)].format(detail)
+def fixed_reply(kind: str, question: str) -> str:
+    return _REPLIES[kind][language(question)]

@@ -13,7 +13,7 @@ from agent.models import chat_model
 from agent.rag import approval, judging
 from agent.rag.citations import cited, only_marks_of
 from agent.rag.cited_reply import Handler, write_cited
-from agent.rag.replies import reply
+from agent.rag.replies import fixed_reply
 from agent.rag.settings import rag_settings
 from agent.rag.tools import passages_in
 
@@ -52,7 +52,7 @@ async def write_for_review(request: ModelRequest[Context], handler: Handler) -> 
     context = context_of(runtime, state).model_dump(exclude={"user_id"}, exclude_none=True)
     text, why_not = await approval.reviewed(draft, user, context, runtime)
     citations = {each["n"]: each for n in cited(text) for each in passages if each["n"] == n}
-    released = only_marks_of(text, citations) or reply(why_not, question)
+    released = only_marks_of(text, citations) or fixed_reply(why_not, question)
     extras = {"citations": list(citations.values())}
     return ModelResponse([AIMessage(released, additional_kwargs=extras)])
 

@@ -18,7 +18,7 @@ from agent.access import caller, is_admin, refuse, store_of
 from agent.context import Context
 from agent.rag.approval import TICKETS, load_draft
 from agent.rag.decisions import read, request
-from agent.rag.replies import reply
+from agent.rag.replies import fixed_reply
 from agent.rag.state import validated
 from agent.records import RECORD, read_all
 from store_config import loopback
@@ -86,7 +86,7 @@ async def _waiting(store: BaseStore, item: Item) -> dict[str, Any] | None:
             if draft := await load_draft(store, ticket["user"], ticket["thread"]):
                 value |= request(
                     draft["question"],
-                    draft["text"] or reply("documents", draft["question"]),
+                    draft["text"] or fixed_reply("documents", draft["question"]),
                     draft["score"],
                     draft["sources"],
                 )

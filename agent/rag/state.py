@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 from agent.access import refuse
 from agent.context import Mode
 from agent.migrations import Format, version_channel
+from agent.models.endings import Incomplete
 
 
 def _one_draft(state: dict[str, Any]) -> dict[str, Any]:
@@ -100,7 +101,10 @@ class RagState(RagInput, RagOutput):
     question_id: str
     options: Options
     parts: list[Part]
-    route: Literal["documents", "ambiguous", "off_topic", "no_documents", "rejected", "withdrawn"]
+    route: Literal[
+        "documents", "ambiguous", "off_topic", "no_documents", "rejected", "withdrawn", Incomplete
+    ]
+    """Where the question goes, or why it gets no answer."""
     clarification: str
     evidence: list[Passage]
     """The passages that the model is shown. The draft's marks count them from 1."""

@@ -1,1 +1,1 @@
-"""Keyword search, fusion and reranking, shared by memory and documents."""
+"""Keyword search and reranking, shared by memory and documents."""

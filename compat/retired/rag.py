@@ -83,6 +83,7 @@ class Calls:
         }
 
 
+Ending = Literal["finish", "human_review", "refuse"]
 Stage = Literal["search", "grade", "generate", "check", "answered", "failed"]
 
 
@@ -139,5 +140,5 @@ _PHRASES = {
 
 def reply(kind: str, question: str, detail: str = "") -> str:
     if kind not in _PHRASES:
-        return replies.reply(kind, question, detail)
+        return replies.fixed_reply(kind, question)
     return _PHRASES[kind][language(question)].format(detail)

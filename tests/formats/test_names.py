@@ -83,6 +83,13 @@ async def test_a_program_written_for_that_release_runs(store):
     assert "I like tea" in state["messages"][-1].text
 
 
+def test_its_fixed_replies_are_all_there():
+    from agent.rag.replies import reply
+
+    assert reply("quote", "Why?", "Because.") == "The documents say: Because."
+    assert reply("documents", "Why?").startswith("I don't know")
+
+
 async def test_its_recipe_for_adding_to_the_system_prompt_works(store, openai):
     from agent import graph
     from agent.prompts import with_section

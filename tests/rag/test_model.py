@@ -7,7 +7,7 @@ import pytest
 from agent.models.failures import ModelFailure
 from tests.rag.support import ASK_LEAVE, HOTEL, LEAVE, UNKNOWN, data_of, draft, model, step_of
 from tests.support.graphs import on
-from tests.support.openai_mock import Error, text_of
+from tests.support.openai_mock import Ending, Error, text_of
 
 MODES = ["linear", "adaptive", "agentic"]
 PARAPHRASE = "Staff receive 26 days of paid holiday yearly [1]."
@@ -265,3 +265,21 @@ async def test_a_failed_call_is_an_error_and_the_thread_goes_on(library, openai)
     with pytest.raises(ModelFailure, match="API key"):
         await library.ask(ASK_LEAVE, on("t"))
     assert (await library.ask(ASK_LEAVE, on("t")))["llm_calls"] == 1
+
+
+@pytest.mark.parametrize("structured", [True, False])
+@pytest.mark.parametrize(
+    ("ending", "cause"),
+    [
+        (Ending("refusal", "No."), "refused"),
+        (Ending("content_filter"), "content filter"),
+        (Ending("length", '{"answerable": true, "answer": "You get'), "length limit"),
+    ],
+)
+async def test_a_draft_that_is_refused_or_cut_short_is_not_blamed_on_the_documents(
+    library, openai, configure, structured, ending, cause
+):
+    configure(HAFIZ_STRUCTURED_OUTPUT=structured)
+    openai.reply = model(Draft=ending)
+    output = await library.ask(ASK_LEAVE)
+    assert (output["status"], cause in output["answer"]) == ("abstained", True)

@@ -153,6 +153,23 @@ async def test_a_reply_that_cites_nothing_marks_the_question_unanswered(hafiz, o
     assert [episode["unanswered"] for episode in await hafiz.memory("list")] == [True]
 
 
+@pytest.mark.parametrize("told", ["Remember that my therapist is Dr Karimi", "I see Dr Karimi"])
+async def test_a_question_answered_from_memory_is_not_reported_to_admins(hafiz, told):
+    await hafiz.say(told)
+    assert "Karimi" in await hafiz.say("Who is Dr Karimi?")
+    await hafiz.say(UNKNOWN)
+    assert [each["text"] for each in await hafiz.memory("list") if each.get("unanswered")] == [
+        UNKNOWN
+    ]
+
+
+async def test_nor_is_a_statement_that_was_searched_for_and_saved(hafiz, openai):
+    said = "I am pregnant"
+    openai.script([search(said), call("remember", text=said, quote=said)], "Congratulations!")
+    await hafiz.say(said)
+    assert [each.get("unanswered") for each in await hafiz.memory("list")].count(False) == 1
+
+
 async def test_a_removed_document_is_neither_recalled_nor_cited(hafiz, library, openai):
     openai.script(search(), "You get 26 days [1].", "Twenty-six.")
     await hafiz.say(ASK_LEAVE, "t")
