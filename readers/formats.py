@@ -6,6 +6,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from readers.base import MAX_BYTES, MAX_CHARACTERS, Content, Unreadable, too_large
+from readers.inline import with_powers
 
 
 def _lazy(reader: str) -> Callable[[bytes], Content]:
@@ -57,7 +58,7 @@ def read_bytes(data: bytes, suffix: str) -> Content:
         raise Unreadable("too large: it does not fit in memory; split it") from error
     except Exception as error:  # parsers fail in their own ways, and one file must not stop a run
         raise Unreadable(f"damaged: not a valid {suffix.lower()} file ({error})") from error
-    text = _UNPRINTABLE.sub("", re.sub("\r\n?", "\n", text)).strip(" \n")
+    text = with_powers(_UNPRINTABLE.sub("", re.sub("\r\n?", "\n", text))).strip(" \n")
     if not text.strip():
         raise Unreadable("empty: it holds no text")
     if len(text) > MAX_CHARACTERS:

@@ -1,6 +1,7 @@
 """How every format spells what sits within a line: powers, indices, ticks, notes and numbering."""
 
 import re
+import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable
 from itertools import groupby
@@ -9,6 +10,7 @@ from typing import Literal, NamedTuple
 from readers.splitting import HEADING_CHARS, NOTE, SENTENCE_END
 
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+_TYPED_POWER = re.compile(r"[⁰¹²³⁴-⁹ⁿ⁺⁻](?<=\d.)[⁰¹²³⁴-⁹ⁿ]*")
 _ORDINARY = re.compile(r"st|nd|rd|th|TM|\W*|\[.*\]")  # raised only for looks: 1st, ®, *, [2]
 _ONE_TERM = re.compile(r"[-−+]?(?:\d+(?:[.,٫]\d+)?|\w)")
 _ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
@@ -47,6 +49,11 @@ def raised(text: str) -> str:
     """`10^6`, and not `10⁶`, which search would fold into 106."""
     core = text.strip()
     return text if _ORDINARY.fullmatch(core) else text.replace(core, f"^{term(core)}").lstrip()
+
+
+def with_powers(text: str) -> str:
+    """A number's power that was typed in raised characters, spelt like any other power."""
+    return _TYPED_POWER.sub(lambda power: raised(unicodedata.normalize("NFKC", power[0])), text)
 
 
 def lowered(text: str) -> str:

@@ -1,9 +1,10 @@
 """Markdown as site generators and wikis keep it, brought down to the kind that we split."""
 
+import html
 import re
 
 from readers.base import MAX_CHARACTERS, Content, too_large
-from readers.inline import Run, heading, join
+from readers.inline import Run, heading, join, lowered, raised
 from readers.text import decode
 
 _FRONT_MATTER = re.compile(r"\s*(---|\+\+\+)[ \t]*\n(.*?)^(?:\1|\.\.\.)[ \t]*$", re.S | re.M)
@@ -15,6 +16,7 @@ _UNDERLINED = re.compile(
 _FOOTNOTE = re.compile(r"^\[\^([^\]\s]{1,50})\]:(.*(?:\n+(?: {2,}|\t)\S.*)*)\n?", re.M)
 _MARK = re.compile(r"\[\^([^\]\s]{1,50})\](?!:)")
 _HTML_TABLE = re.compile(r"^<table\b(?:(?!<table\b).)*?</table>", re.S | re.M | re.I)
+_SHIFTED = re.compile(r"`[^`\n]*`|<(sup|sub)(?: [^<>]*)?>([^<>\[\n]{1,20})</\1>", re.I)
 
 
 def read_markdown(data: bytes) -> Content:
@@ -57,7 +59,7 @@ def _value(text: str) -> str:
 
 def _prose(text: str, notes: dict[str, str]) -> str:
     text = _UNDERLINED.sub(lambda found: heading(1 if "=" in found[2] else 2, found[1]), text)
-    text = _HTML_TABLE.sub(_table, text)
+    text = _SHIFTED.sub(_shifted, _HTML_TABLE.sub(_table, text))
     if not notes:
         return text
     text = _FOOTNOTE.sub(lambda found: "" if found[1] in notes else found[0], text)
@@ -72,6 +74,13 @@ def _with_notes(paragraph: str, notes: dict[str, str]) -> str:
     runs = [Run(text) for text in pieces]
     runs[1::2] = (Run(notes[m], "note") if m in notes else Run(f"[^{m}]") for m in pieces[1::2])
     return join(runs)
+
+
+def _shifted(found: re.Match[str]) -> str:
+    """A power or an index. One between backticks is code, and stays."""
+    if not found[1]:
+        return found[0]
+    return (raised if found[1].lower() == "sup" else lowered)(html.unescape(found[2]))
 
 
 def _table(found: re.Match[str]) -> str:

@@ -23,6 +23,7 @@ class Cell:
     rows: int = 1
     columns: int = 1
     is_header: bool = False
+    is_bold: bool = False
 
 
 Row = list[Cell]
@@ -50,14 +51,16 @@ def grid(rows: Iterable[Row]) -> list[Row]:
     return laid
 
 
-def tidy(rows: list[Row]) -> list[Row]:
-    """Rows of one width, without the columns that are empty throughout."""
+def tidy(rows: list[Row], gaps: bool = False) -> list[Row]:
+    """Rows of one width, without the empty columns. `gaps` keeps one for each run of them."""
     width = max(map(len, rows), default=0)
     if width * len(rows) > MAX_CELLS:
         raise too_large(MAX_CELLS, "cells in one table")
     if sum(len(cell.text) for row in rows for cell in row) > MAX_CHARACTERS:
         raise too_large(MAX_CHARACTERS, "characters")
     used = sorted({n for row in rows for n, cell in enumerate(row) if cell.text.strip()})
+    if gaps:
+        used = sorted({*used, *(n + 1 for n in used[:-1])})
     return [[row[n] if n < len(row) else Cell() for n in used] for row in rows]
 
 
@@ -70,6 +73,10 @@ def is_figure(cell: Cell) -> bool:
     """A number, price or date, which a column's name seldom is. It often is a year."""
     text = cell.text.strip()
     return len(text) < 30 and bool(_FIGURE.fullmatch(text)) and not _YEAR.fullmatch(text)
+
+
+def is_year(cell: Cell) -> bool:
+    return bool(_YEAR.fullmatch(cell.text.strip()))
 
 
 def header(rows: list[Row]) -> tuple[list[str], int]:

@@ -9,7 +9,6 @@ from lxml import etree
 from readers.base import MAX_NODES, Content, Unreadable, too_large
 from readers.html.content import main_content
 from readers.html.writer import write
-from readers.text import decode
 
 MAX_DEPTH = 2_000
 
@@ -17,7 +16,13 @@ MAX_DEPTH = 2_000
 def read_html(data: bytes) -> Content:
     if data.count(b"<") - data.count(b"</") + data.count(b"=") > MAX_NODES:
         raise too_large(MAX_NODES, "tags and attributes")
-    return Content(to_markdown(decode(data, _declared(data))))
+    page, encoding = webencodings.decode(data, _declared(data), errors="replace")
+    text = to_markdown(page)
+    lost = text.count("\ufffd")
+    cure = "save the page as UTF-8, or name its real encoding in <meta charset>"
+    if "\0" in page or lost > max(3, len(text) / 20):
+        raise Unreadable(f"not {encoding.name.upper()}: {cure}")
+    return Content(text, f"{lost} of its characters could not be read: {cure}" if lost else "")
 
 
 def to_markdown(page: str) -> str:
@@ -32,10 +37,10 @@ def to_markdown(page: str) -> str:
     return "" if root is None else write(*main_content(root))
 
 
-def _declared(data: bytes) -> str | None:
+def _declared(data: bytes) -> str:
     """The encoding that a browser would use: to one, "ISO-8859-1" means Windows-1252."""
     head = re.sub(rb"(?s)<!--.*?(?:-->|\Z)", b"", data[:100_000])
     label = EncodingDetector.find_declared_encoding(head, is_html=True, search_entire_document=True)
     encoding = webencodings.lookup(label or "")
     # A label that could be read as ASCII is not written in UTF-16, whatever it says.
-    return encoding.codec_info.name if encoding and "utf-16" not in encoding.name else None
+    return encoding.name if encoding and "utf-16" not in encoding.name else "utf-8"

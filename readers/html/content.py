@@ -4,12 +4,16 @@ import re
 
 from lxml.etree import _Element as Element
 
+from readers.html.rows import straighten
+
 _NEVER = {"head", "title", "script", "style", "noscript", "template", "svg", "nav", "iframe"}
 _NEVER |= {"datalist", "rp"}
 _FURNITURE = {"navigation", "banner", "contentinfo", "search"}
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6", "dt", "summary")
 _POINTERS = ("aria-controls", "data-target", "data-bs-target", "href")
-_FOLDING = re.compile(r"accordion|collaps|faq|answer|question|panel|toggle|tab-", re.I)
+_FOLDING = re.compile(r"accordion|collaps|faq|answer|question|panel|toggle|tab-|tabc|more", re.I)
+_UNSEEN = re.compile(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
+_BOXES = ("div", "section", "article", "dd", "dl", "ul", "ol", "table")
 _NOTE_LINK = re.compile(r"#(?:user-content-)?(?:fn|_?ftn|_edn|footnote|sdfootnote)", re.I)
 
 
@@ -17,18 +21,31 @@ def main_content(root: Element) -> tuple[Element, dict[Element, Element]]:
     """The element that holds the content, cleared of the rest, and the footnote of each mark."""
     ids = {key: each for each in root.iterfind(".//*[@id]") if (key := each.get("id"))}
     opened = _attach_panels(root, ids)
-    for element in [each for each in root.iter() if _is_furniture(each, opened)]:
+    unwanted = [each for each in root.iter() if _is_furniture(each, opened)]
+    gone = {each for each in unwanted if "visibility" not in each.get("style", "")}
+    for element in unwanted:
         _empty(element)
-    notes = {}
-    for link in root.iterfind(".//a[@href]"):
-        target = link.get("href", "")
-        is_mark = link.get("role") == "doc-noteref" or _NOTE_LINK.match(target)
-        if target.startswith("#") and is_mark and "ref" in target.lower():
-            _empty(link)  # the way back from a note
-        elif is_mark and target[1:] in ids:
-            notes[link] = ids[target[1:]]
+    straighten(root, gone)
+    notes = _notes(root, ids)
     mains = (each for each in root.iter() if each.tag == "main" or each.get("role") == "main")
     return next(mains, root), notes
+
+
+def _notes(root: Element, ids: dict[str, Element]) -> dict[Element, Element]:
+    """Each mark's footnote. The links that lead back from a note to its mark are cleared."""
+    notes, passed = {}, set()
+    for link in list(root.iter("a", "sup", "span")):
+        passed.add(link)
+        address = link.get("href", "")
+        is_mark = link.get("role") == "doc-noteref" or _NOTE_LINK.match(address)
+        if not (is_mark and address.startswith("#")):
+            continue
+        target = ids.get(address[1:])
+        if target in passed or (target is None and "ref" in address.lower()):
+            _empty(link)
+        elif target is not None:
+            notes[link] = target
+    return notes
 
 
 def _attach_panels(root: Element, ids: dict[str, Element]) -> set[Element]:
@@ -80,16 +97,33 @@ def _is_furniture(element: Element, opened: set[Element]) -> bool:
         return False
     if tag == "button":
         return True
-    if element.get("hidden") is None:
+    if not _is_hidden(element) or (element.get("hidden") is None and _may_unfold(element)):
         return False
     is_panel = element.get("role") in ("region", "tabpanel") or element.get("aria-labelledby")
     findable = element.get("hidden") == "until-found"
     return not (is_panel or findable or _FOLDING.search(element.get("class", "")))
 
 
+def _may_unfold(element: Element) -> bool:
+    """Whether what a style hides looks like a panel, tab or page that a script will show."""
+    if element.tag in ("html", "body", "main") or _FOLDING.search(element.get("id", "")):
+        return True
+    if element.tag not in (*_BOXES, "p", "tr", "tbody"):
+        return False
+    label, parent = element.getprevious(), element.getparent()
+    names = (f"{e.get('class')} {e.get('id')}" for e in (label, parent) if e is not None)
+    if _FOLDING.search(" ".join(names)) or next(element.iter(*_HEADINGS), None) is not None:
+        return True
+    if label is None or (label.tail or "").strip():
+        return False
+    if label.get("onclick") or _text(label).endswith(("?", "؟")):
+        return True
+    titled = label.tag in ("a", "div", "label", *_HEADINGS) and len(_text(label)) < 100
+    return element.tag in _BOXES and titled and (label.tag != "div" or " " in _text(element))
+
+
 def _is_hidden(element: Element) -> bool:
-    style = element.get("style", "").replace(" ", "")
-    return element.get("hidden") is not None or "display:none" in style
+    return element.get("hidden") is not None or bool(_UNSEEN.search(element.get("style", "")))
 
 
 def _text(element: Element) -> str:
@@ -97,7 +131,7 @@ def _text(element: Element) -> str:
 
 
 def _empty(element: Element) -> None:
-    """A hidden cell still holds its column's place, so the element itself stays."""
+    """A hidden cell may still hold its column's place, so the element itself stays."""
     element.clear(keep_tail=True)
     if element.tag not in ("td", "th"):
         element.tag = "span"

@@ -122,7 +122,7 @@ def _table(table: Element, written: Written) -> str:
         rows = [row.iterchildren("td", "th") for row in group.findall("tr")]
         laid += tables.grid([_cell(cell, written, group) for cell in row] for row in rows)
     placed = sum(len(row.findall("td")) for kind in groups for group in kind for row in group)
-    if table.get("role") == "presentation" or not (placed or laid):  # cells in a <form>, say
+    if table.get("role") == "presentation" or not (placed or laid):
         return _tidy([run for child in table for run in written[child]])
     others = (child for child in table if child.tag not in ("thead", "tbody", "tfoot", "tr"))
     caption = _tidy([run for child in others for run in written[child]])

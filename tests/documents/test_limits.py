@@ -4,6 +4,7 @@ import io
 import random
 import subprocess
 import sys
+import zipfile
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -91,6 +92,26 @@ def test_a_file_past_a_limit_is_refused_within_1_gb(name):
     printed = subprocess.run(command, input=make(), capture_output=True, check=True).stdout.decode()
     assert printed.startswith("too large")
     assert limit in printed
+
+
+def test_a_deck_of_over_2000_slides_is_refused():
+    slide = '<p:sldId id="256" r:id="rId7"/>'
+    with pytest.raises(Unreadable, match="too large: over 2,000 slides"):
+        read_bytes(edited(deck(), "ppt/presentation.xml", slide, slide * 2_001), ".pptx")
+
+
+@pytest.mark.parametrize("suffix", [".docx", ".xlsx", ".pptx"])
+@pytest.mark.parametrize(
+    ("part", "size", "limit"),
+    [("a.xml", 50, "50 MB of text once unpacked"), ("a.png", 200, "200 MB once unpacked")],
+)
+def test_an_office_file_is_refused_by_the_size_it_states_unpacked(suffix, part, size, limit):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        archive.writestr(part, "x")
+        archive.getinfo(part).file_size = size * 10**6 + 1
+    with pytest.raises(Unreadable, match=f"too large: over {limit}"):
+        read_bytes(data.getvalue(), suffix)
 
 
 @pytest.mark.parametrize("suffix", [".docx", ".xlsx", ".pptx", ".pdf", ".html", ".csv", ".md"])

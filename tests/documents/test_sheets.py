@@ -7,6 +7,8 @@ from lxml import etree
 from openpyxl import Workbook
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
+from openpyxl.worksheet.filters import AutoFilter
+from openpyxl.worksheet.table import Table
 from pptx import Presentation
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
@@ -85,6 +87,25 @@ def test_each_value_gets_its_own_columns_name(text, read):
         (9, '_("£"* #,##0_);_("£"* (#,##0);_(@_)', "£9"),
         (40, '0" ریال"', "40 ریال"),
         (2500000, '0.0,,"M"', "2500000"),
+        (1, '"Yes";;"No"', "Yes"),
+        (0, '"Yes";;"No"', "No"),
+        (5, '0.00" Cr";0.00" Dr"', "5.00 Cr"),
+        (-5, '0.00" Cr";0.00" Dr"', "5.00 Dr"),
+        (-0.05, '"▲"0%;"▼"0%', "▼5%"),
+        (-5, '0" kg";[Red]0" kg"', "-5 kg"),
+        (-5, '0" kg"', "-5 kg"),
+        (-5, "#,##0.00\\ [$€-407];\\-#,##0.00\\ [$€-407]", "-5.00 €"),
+        (-5, "0_-;0-", "-5"),
+        (0, '_("£"* #,##0_);_("£"* (#,##0);_("£"* "-"??_);_(@_)', "0"),
+        (0, "0;-0;;@", "0"),
+        (5, '[>100]0" bulk";0" each; net"', "5 each; net"),
+        (500, '[>100]0" bulk";0" each"', "500 bulk"),
+        (-5, '[>100]0" bulk";0" each"', "-5 each"),
+        (-5, '[<0]0" owed";0', "5 owed"),
+        (2, '[=1]"Open";[=2]"Shut";General', "Shut"),
+        (3, '[=1]"Open";[=2]"Shut"', "3"),
+        (-2500000, '0.0,,"M Cr";0.0,,"M Dr"', "-2500000"),
+        ("Omid", '0;0;0;"Dr "@', "Dr Omid"),
         (42, "00000", "00042"),
         (5551234, "000\\-0000", "555-1234"),
         (0.00012, "0.00E+00", "0.00012"),
@@ -119,6 +140,41 @@ def test_a_workbook_is_cited_by_sheet_with_merged_cells_filled_in():
     rows = "Site: Port; Boxes / In: 1; Boxes / Out: 2\n\nSite: Port; Boxes / In: 3"
     assert split(text) == [(rows, "Sheet: موجودی › Stock", None)]
     assert warning.startswith("hidden sheet Old not read; some formulas have no saved result")
+
+
+@pytest.fixture
+def staff():
+    book = Workbook()
+    for row in (["Name", "Pay", "Bonus", "Desk"], ["Omid", 9, 1, 4], ["Sara", 8, 2, 5]):
+        book.active.append(row)
+    book.active.row_dimensions[2].hidden = True
+    return book
+
+
+def test_hidden_rows_and_columns_are_left_out_and_named(staff):
+    staff.active.column_dimensions.group("B", "C", outline_level=0, hidden=True)
+    staff.active.row_dimensions[9].hidden = True  # an empty one is no loss
+    staff.active.auto_filter.ref = "A1:D3"  # its buttons alone filter nothing
+    assert read_bytes(saved(staff), ".xlsx") == (
+        "# Sheet: Sheet\n\nName: Sara; Desk: 5",
+        "hidden row 2 and columns B, C of sheet Sheet not read",
+    )
+
+
+@pytest.mark.parametrize("by", ["filter", "table", "group"])
+def test_rows_that_are_only_filtered_or_collapsed_are_read(staff, by):
+    sheet, chosen = staff.active, AutoFilter("A1:D3")
+    chosen.add_filter_column(0, ["Sara"])
+    if by == "filter":
+        sheet.auto_filter = chosen
+    elif by == "table":
+        sheet.add_table(Table(displayName="Staff", ref="A1:D3", autoFilter=chosen))
+    else:
+        sheet.row_dimensions[2].outlineLevel = 1
+        sheet.column_dimensions.group("B", "C", hidden=True)
+    text, warning = read_bytes(saved(staff), ".xlsx")
+    assert "Name: Omid; Pay: 9; Bonus: 1; Desk: 4" in text
+    assert not warning
 
 
 def test_a_deck_is_cited_by_slide_with_its_tables_charts_groups_and_notes():

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from readers.base import Unreadable
 from readers.formats import read_bytes
 from readers.long_tables import cells
 from readers.splitting import split
@@ -141,3 +142,81 @@ def test_underlined_headings_footnotes_and_html_tables_in_markdown():
 @pytest.mark.parametrize("marks", ["##\u00a0", "##\u2003", "\u200f## ", "##\u200f "])
 def test_unseen_characters_do_not_hide_a_heading(marks):
     assert split(markdown(f"{marks}مهمان\nآزاد است.")) == [("آزاد است.", "مهمان", None)]
+
+
+@pytest.mark.parametrize(
+    ("text", "read"),
+    [
+        ("10<sup>6</sup> and 10<SUP>&minus;3</SUP> of H<sub>2</sub>O", "10^6 and 10^−3 of H₂O"),
+        ("Write `10<sup>6</sup>` on the 1<sup>st</sup>", "Write `10<sup>6</sup>` on the 1st"),
+    ],
+)
+def test_powers_and_indices_in_markdown(text, read):
+    assert markdown(text) == read
+
+
+@pytest.mark.parametrize("suffix", [".md", ".txt", ".html", ".csv"])
+def test_a_typed_power_is_not_taken_for_more_digits(suffix):
+    text = read_bytes("10⁶ or 2¹⁰ or ۱۰⁻³ per m²".encode(), suffix).text
+    assert text == "10^6 or 2^10 or ۱۰^−3 per m²"
+
+
+@pytest.mark.parametrize("tag", ["span", "div", "b"])
+@pytest.mark.parametrize(
+    "style", ["display:none", "color:red; DISPLAY : None", "visibility:hidden"]
+)
+def test_what_a_style_hides_is_left_out(tag, style):
+    assert html(f'<div>Price <{tag} style="{style}">99</{tag}>20</div>') == "Price 20"
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<h3>Fees</h3><div HIDE>None.</div>",
+        "<p onclick=show()>Fees</p><p HIDE>None.</p>",
+        "<div class=faq><b>Fees</b><p HIDE>None.</p></div>",
+        "<p>Fees <span id=more HIDE>None.</span>",
+        "<div HIDE><h2>Fees</h2>None.</div>",
+        "<body HIDE>Fees None.",
+    ],
+)
+def test_a_panel_that_a_style_folds_is_read(page):
+    assert html(page.replace("HIDE", "style=display:none")).split()[-2:] == ["Fees", "None."]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "<form><tr><td>1<td>2</tr></form><tr><td>1<td>4",
+        "<tr><form><input type=hidden value=9><td>1</td><td>2</td></form></tr><tr><td>1<td>4",
+        "<form><div><tbody><tr><td>1<td>2</tr><tr><td>1<td>4</tr></tbody></div></form>",
+        "<tbody><form><tr><td>1<td>2</tr><form><tr><td>1<td>4</tr></tbody>",
+        "<tr><td>1<td>2<tr HIDE><td>8<td>9<tr><td>1<td>4",
+        "<tr><td rowspan=2>1<td>2<tr><td HIDE>1<td>4",
+        "<tr><td HIDE>9<td>1<td>2<tr><td HIDE>9<td>1<td>4",
+    ],
+)
+def test_rows_and_cells_stand_where_a_browser_shows_them(rows):
+    page = f"<table><tr><th>A<th>B</tr>{rows}</table>".replace("HIDE", "style=display:none")
+    assert html(page) == "| A | B |\n| --- | --- |\n| 1 | 2 |\n| 1 | 4 |"
+
+
+@pytest.mark.parametrize("name", ["fn-refund", "fn:ref", "footnote-preface"])
+def test_a_footnote_is_attached_whatever_its_name(name):
+    mark = f'<sup id="fnref-{name}"><a href="#{name}">1</a></sup>'
+    note = f'<p id="{name}">Not islands. <a href="#fnref-{name}">↩</a>'
+    assert html(f"<p>Free.{mark}</p>{note}") == "Free. († Not islands.)"
+
+
+@pytest.mark.parametrize(
+    "start", [b"<meta charset=iso-8859-1>\x81", b"<meta charset=utf-8>\xe9", b"\xe9"]
+)
+def test_a_stray_byte_costs_one_character_and_a_warning(start):
+    text, warning = read_bytes(start + b" Tea is free.", ".html")
+    assert text == "\ufffd Tea is free."
+    assert warning.startswith("1 of its characters could not be read")
+
+
+def test_a_page_in_another_encoding_than_it_declares_is_refused():
+    with pytest.raises(Unreadable, match=r"not UTF-8: .*<meta charset>"):
+        read_bytes("<meta charset=utf-8><p>الشاي مجاني".encode("cp1256"), ".html")

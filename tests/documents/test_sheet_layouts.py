@@ -1,0 +1,129 @@
+"""Where a sheet's tables and headers are. In these sheets, a slash ends a row."""
+
+from itertools import permutations
+
+import pytest
+from openpyxl import Workbook
+from openpyxl.styles import Font
+
+from readers.formats import read_bytes
+from tests.documents.builders import saved
+
+
+def workbook(sheet):
+    book = Workbook()
+    for row in sheet.split("/"):
+        book.active.append([cell or None for cell in row.split(",")])
+    return book
+
+
+def paragraphs(book):
+    return read_bytes(saved(book), ".xlsx").text.replace("## ", "# ").split("\n\n")[1:]
+
+
+@pytest.fixture(params=["csv", "xlsx"])
+def read(request):
+    if request.param == "xlsx":
+        return lambda sheet: paragraphs(workbook(sheet))
+    return lambda sheet: read_bytes(sheet.replace("/", "\n").encode(), ".csv").text.split("\n\n")
+
+
+@pytest.mark.parametrize("gap", ["/", "//"])
+@pytest.mark.parametrize(
+    ("labels", "table", "title"),
+    [
+        ("Pump,B4/Unit,litres", "Day,Flow/2025-01-06,5/2025-01-07,6", "Pump: B4; Unit: litres"),
+        ("Pump,B4/Floor,3", "When,Flow/2025-01-06,5/2025-01-07,6", "Pump: B4; Floor: 3"),
+        ("Report:,Sales/Period:,May", "Item,Price/Tea,2/Bun,3", "Report: Sales; Period: May"),
+        ("Shop,Harbour", "Name,Role,City/Omid,cook,Qom/Sara,clerk,Yazd", "Shop: Harbour"),
+        ("الفرع,جدة/العملة,ريال", "الصنف,السعر,العدد/شاي,٢,٥/خبز,٣,٤", "الفرع: جدة; العملة: ريال"),
+        ("Span,2025-01-06,2025-01-31", "Gate,In,Out,Net/A,4,1,3", "Span 2025-01-06 2025-01-31"),
+        ("Span,2025-01-06,2025-01-31", "Gate,In,Out/A,4,1/B,5,2", "Span 2025-01-06 2025-01-31"),
+        ("Site,North,Block A", "Gate,In,Out,Net/A,4,1,3", "Site North Block A"),
+    ],
+)
+def test_labels_are_not_the_header(read, labels, table, title, gap):
+    assert read(labels + gap + table) == [f"# {title}", *read(table)]
+
+
+@pytest.mark.parametrize(
+    ("sheet", "first"),
+    [
+        ("Tea,20/Coffee,30", "Tea: 20"),
+        ("Tea,2000/Coffee,30", "Tea: 2000"),
+        ("Tea,S,,20/Bun,L,hot,30", "| Tea | S |  | 20 |"),
+        ("2025-01-06,5,6/2025-01-07,7,8", "| 2025-01-06 | 5 | 6 |"),
+        ("Omid,1990,Qom/Sara,1985,Yazd", "| Omid | 1990 | Qom |"),
+        ("Omid,o@example.com/Sara,s@example.com", "Omid: o@example.com"),
+        ("Omid,Port/Sara,Port/Ali,Yard", "Omid: Port"),
+        ("Name,Sara/Age,30/City,Yazd", "Name: Sara"),
+        ("Report,Sales/Period,May/Item,Price/Tea,2/Bun,3", "Report: Sales"),
+        ("Shop,Harbour/Fruit,Crates/Figs,4/Plums,5", "Shop: Harbour"),
+    ],
+)
+def test_without_a_sure_header_rows_stay_as_they_are(read, sheet, first):
+    rows = read(sheet)
+    assert (rows[0], len(rows)) == (first, sheet.count("/") + 1)
+
+
+TABLES = [
+    "Item,Price/Tea,20/Milk,30",
+    "City,Tax/Qom,5/Yazd,25",
+    "Name,Phone,City/Omid,555 1,Qom/Sara,555 2,Yazd",
+    "Product,Colour,Owner/Van,Red,Omid/Car,Blue,Sara",
+    "نام,سن,شهر/امید,۳۰,قم/سارا,۲۸,یزد",
+    "Gate,Jan,Feb/North,1,2/South,3,4",
+    "Gate,2025-03-01,2025-04-01/North,5,6/South,7,8",
+    "Gate,2023,2024/North,5,6/South,7,8",
+]
+AWKWARD = [
+    "Name,City/Omid,Qom/Sara,Yazd",
+    "Who,Joined,Left/Omid,2019,2021/Sara,2020,2024/Ali,2018,2022",
+    "Who,1,2,3,4,5/Omid,8,8,0,8,4/Sara,8,6,8,8,8",
+    "Item,Price/Soup,ask/Tea,2/Bun,3/Pie,sold out/Jam,4/Egg,5",
+    "Dish,Lunch,Supper/Soup,free,free/Tea,2,3/Bun,-,closed/Pie,4,5/Jam,6,7",
+    "Who,Where,Drives/Omid,Qom,van/Sara,Yazd,car/Ali,Rasht,bus/Mina,Sari,cab",
+    "Field,Meaning/Name,Customer name/City,Home city/Price,Unit price/Code,Item code",
+    "Who,From,To/Omid,2025-01-06,2025-01-09/Sara,2025-02-03,/Ali,2025-03-03,2025-03-04",
+]
+
+
+@pytest.mark.parametrize("table", TABLES + AWKWARD)
+def test_an_empty_row_inside_a_table_changes_nothing(read, table):
+    rows, clean = table.split("/"), read(table)
+    assert clean[0].startswith(f"{table.split(',')[0]}: {rows[1].split(',')[0]}; ")
+    for at in range(1, len(rows)):
+        assert read("/".join([*rows[:at], "", *rows[at:]])) == clean, at
+
+
+@pytest.mark.parametrize(("first", "second"), [*permutations(TABLES, 2)])
+def test_a_table_below_another_has_its_own_names(first, second):
+    def read(sheet):
+        return read_bytes(sheet.replace("/", "\n").encode(), ".csv").text
+
+    assert read(f"{first}//{second}") == f"{read(first)}\n\n{read(second)}"
+
+
+@pytest.mark.parametrize(
+    ("sheet", "tables"),
+    [
+        ("Item,Price,,City,Tax/Tea,20,,Qom,5/Milk,30,,Yazd,25", TABLES[:2]),
+        ("Item,Price,,,City,Tax/Tea,20,,,Qom,5/Milk,30", [TABLES[0], "City,Tax/Qom,5"]),
+        ("Day,In,,Day,Out/1,4,,3,5/2,6,,4,7", ["Day,In/1,4/2,6", "Day,Out/3,5/4,7"]),
+        (
+            f"Item,Price,,City,Tax/Tea,20,,Qom,5/Milk,30,,Yazd,25//{TABLES[5]}",
+            [*TABLES[:2], TABLES[5]],
+        ),
+        ("Item,Size,,Net,Tax/Tea,S,,2,1/Bun,L,,4,3", ["Item,Size,Net,Tax/Tea,S,2,1/Bun,L,4,3"]),
+        ("Name,,Role,City/Omid,,cook,Qom", ["Name,Role,City/Omid,cook,Qom"]),
+    ],
+)
+def test_an_empty_column_parts_tables_but_not_a_table(read, sheet, tables):
+    assert read(sheet) == [row for table in tables for row in read(table)]
+
+
+def test_bold_type_marks_a_header_that_nothing_else_would():
+    book = workbook("Zone,10,20/North,4,5//Who,Where,Drives/Omid,Qom,van")
+    for cell in book.active[1] + book.active[4]:
+        cell.font = Font(bold=True)
+    assert paragraphs(book) == ["Zone: North; 10: 4; 20: 5", "Who: Omid; Where: Qom; Drives: van"]
