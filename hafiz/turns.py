@@ -14,6 +14,8 @@ Message = dict[str, Any]
 
 STREAM_USAGE = "stream-usage"
 """A run with this tag streams the tokens of each model call: see hafiz/admin/usage.py."""
+MAX_COMMENT_CHARS = 2_000
+"""Of the comment that goes with a rating."""
 
 _SOURCE_LIST = re.compile(r"\n\n(?:- \[\d+\] .*\n?)+\Z")
 

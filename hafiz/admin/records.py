@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
-MAX_COMMENT_CHARS = 2_000
+from hafiz.turns import MAX_COMMENT_CHARS
 
 _Time = Annotated[datetime, AfterValidator(lambda at: at.astimezone(UTC))]
 

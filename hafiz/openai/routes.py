@@ -6,16 +6,18 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from hafiz import requests
 from hafiz.openai import shapes, threads
-from hafiz.openai.replies import final_text, reply
+from hafiz.openai.replies import WAITING, final_text, reply
 from hafiz.openai.shapes import MODEL, PRIVATE_MODEL, Completion, Json
 from hafiz.requests import EXPECTED, UNBUFFERED, Caller, caller_of, http_error, parsed
 from hafiz.turns import Turn
+from store_config.auth.turns import fault
 
 answering = partial(requests.answering, shape=shapes.error)
 
@@ -53,10 +55,19 @@ async def completions(request: Request) -> Response:
 async def _answer(caller: Caller, asked: Completion, turn: Turn) -> AsyncIterator[str]:
     """The reply in pieces or, if it is not streamed, as it was saved."""
     messages, learn = asked.of("user", "assistant"), asked.model == MODEL
+    instructions, question = asked.instructions(), messages[-1]
+    if why := fault([*instructions, question]):  # Before a thread is made for it, or relabelled.
+        raise HTTPException(413, why)
     # Without a thread, the server keeps nothing of a private turn.
-    alone = nullcontext((None, [*threads.recent(messages[:-1]), messages[-1]]))
-    async with threads.open_thread(caller, messages) if learn else alone as (thread, input):
-        sent, input = "", [*asked.instructions(), *input]
+    alone = nullcontext(
+        (None, [*threads.recent(messages[:-1], [*instructions, question]), question])
+    )
+    opened = threads.open_thread(caller, messages, instructions) if learn else alone
+    async with opened as (thread, input):
+        if not input:
+            yield WAITING
+            return
+        sent, input = "", [*instructions, *input]
         async for piece in reply(caller, thread, input, turn, learn=learn, collections=["*"]):
             if asked.stream:
                 sent += piece

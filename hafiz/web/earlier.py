@@ -6,7 +6,7 @@ from starlette.requests import Request
 
 from hafiz.requests import Caller
 from hafiz.turns import is_summary, messages_in
-from hafiz.web import views
+from hafiz.web import privacy, views
 from hafiz.web.endpoints import endpoint, path_id
 
 _PAGE = 50
@@ -25,7 +25,7 @@ async def turns(request: Request, caller: Caller) -> list[views.View]:
         starts = starts[: next((n for n, has in enumerate(has_it) if has), len(starts))]
         if not starts or not (parent := starts[-1]["parent_checkpoint"]):
             break
-        messages = messages_in(starts[-1])
+        messages = await privacy.marked(caller, thread, messages_in(starts[-1]))
         replaced = [turn for turn in views.split(messages) if turn[0]["id"] not in known]
         found[:0] = [views.turn_view(t) | {"checkpoint": parent["checkpoint_id"]} for t in replaced]
         known |= {each["id"] for each in messages}

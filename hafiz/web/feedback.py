@@ -15,10 +15,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from hafiz.admin.records import MAX_COMMENT_CHARS
 from hafiz.requests import Caller, parsed
-from hafiz.turns import extras, messages_in, text_of, without_sources
-from hafiz.web import views
+from hafiz.turns import MAX_COMMENT_CHARS, extras, messages_in, text_of, without_sources
+from hafiz.web import privacy, views
 from hafiz.web.endpoints import endpoint, path_id
 from store_config.namespaces import user_namespace
 from store_config.text import printable
@@ -50,33 +49,46 @@ async def remove_all(caller: Caller, thread: str) -> None:
 
 
 @endpoint
+async def mine(request: Request, caller: Caller) -> list[dict[str, Any]]:
+    """Newest first. A rating outlasts an edit of its turn, so here each can be taken back."""
+    namespace = user_namespace(caller.user, "feedback")
+    found = await caller.sdk.store.search_items(namespace, limit=_MOST)
+    values = (item["value"] for item in found["items"])
+    return sorted(values, key=lambda value: str(value.get("at")), reverse=True)
+
+
+@endpoint
 async def rate(request: Request, caller: Caller) -> Response:
     thread, given = path_id(request, "thread"), await parsed(request, Rating)
+    namespace = user_namespace(caller.user, "feedback")
+    key = uuid.uuid5(uuid.UUID(thread), given.reply)
+    if not given.rating:  # Whatever has become of the reply, or of its thread.
+        await caller.sdk.store.delete_item(namespace, str(key))
+        return _done(BackgroundTask(_unsend, key))
     turns = views.split(messages_in(await caller.sdk.threads.get_state(thread)))
     turn = next((each for each in turns if each[-1]["id"] == given.reply), [])
     if not turn or not (reply := views.reply_of(turn)):
         raise HTTPException(409, "That reply is no longer in this conversation.")
-    if extras(turn[0]).get("private"):
+    [question] = await privacy.marked(caller, thread, turn[:1])
+    if extras(question).get("private"):
         raise HTTPException(400, "A private turn cannot be rated: admins would see it.")
-    namespace = user_namespace(caller.user, "feedback")
-    key = uuid.uuid5(uuid.UUID(thread), given.reply)
-    if given.rating:
-        record = {
-            "kind": "feedback",
-            "at": datetime.now(UTC).isoformat(),
-            "thread": thread,
-            "reply": given.reply,
-            "rating": given.rating,
-            "comment": printable(given.comment).strip(),
-            "question": printable(text_of(turn[0])),
-            "answer": printable(without_sources(reply)),
-            "sources": [_place(each) for each in extras(reply).get("citations", [])],
-        }
-        await caller.sdk.store.put_item(namespace, str(key), record, index=False)
-    else:
-        await caller.sdk.store.delete_item(namespace, str(key))
-    sending = BackgroundTask(_to_langsmith, caller, thread, turn[0]["id"], key, given)
-    return JSONResponse(None, background=sending if tracing_is_enabled() else None)
+    record = {
+        "kind": "feedback",
+        "at": datetime.now(UTC).isoformat(),
+        "thread": thread,
+        "reply": given.reply,
+        "rating": given.rating,
+        "comment": printable(given.comment).strip(),
+        "question": printable(text_of(question)),
+        "answer": printable(without_sources(reply)),
+        "sources": [_place(each) for each in extras(reply).get("citations", [])],
+    }
+    await caller.sdk.store.put_item(namespace, str(key), record, index=False)
+    return _done(BackgroundTask(_to_langsmith, caller, thread, question["id"], key, given))
+
+
+def _done(tell_langsmith: BackgroundTask) -> Response:
+    return JSONResponse(None, background=tell_langsmith if tracing_is_enabled() else None)
 
 
 def _place(citation: dict[str, Any]) -> str:
@@ -98,12 +110,14 @@ async def _to_langsmith(
             _log.warning("feedback_not_sent", error=type(error).__name__)
 
 
+def _unsend(key: uuid.UUID) -> None:
+    with suppress(LangSmithError):  # There may be none.
+        langsmith.Client(auto_batch_tracing=False).delete_feedback(key)
+
+
 def _send(run_id: str, key: uuid.UUID, given: Rating) -> None:
+    _unsend(key)  # A changed rating replaces the earlier one.
     client, project = langsmith.Client(auto_batch_tracing=False), None
-    with suppress(LangSmithError):  # A changed rating replaces the earlier one, if there is one.
-        client.delete_feedback(key)
-    if not given.rating:
-        return
     with suppress(LangSmithError):  # A project exists only once its first trace has arrived.
         project = client.read_project(project_name=get_tracer_project()).id
     client.create_feedback(

@@ -64,6 +64,7 @@ routes: list[BaseRoute] = [
     Route(f"{_THREAD}/stop", runs.stop, methods=["POST"]),
     Route(f"{_THREAD}/runs/{{run:uuid}}", runs.rejoin),
     Route(f"{_THREAD}/rating", feedback.rate, methods=["PUT"]),
+    Route("/chat/api/ratings", feedback.mine),
     Route("/chat/api/graphs/{graph}", graphs.run, methods=["POST"]),
     Route("/chat/api/collections", graphs.collections),
     Route("/chat/api/documents", graphs.upload, methods=["PUT"]),

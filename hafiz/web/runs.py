@@ -13,7 +13,7 @@ from starlette.responses import Response
 from hafiz import pauses
 from hafiz.requests import Caller, parsed
 from hafiz.turns import Message, extras, messages_in, removals
-from hafiz.web import streams, views
+from hafiz.web import privacy, streams, views
 from hafiz.web.endpoints import endpoint, path_id
 from hafiz.web.questions import Question
 from hafiz.web.threads import TITLE, active_run
@@ -51,7 +51,8 @@ async def ask(request: Request, caller: Caller) -> Response:
     undone = list(dropwhile(lambda message: message["id"] != question.replaces, messages))
     if question.replaces and not undone:
         raise HTTPException(409, "That message is no longer in this conversation.")
-    message = question.message(undone[0] if undone else None)
+    replaced = await privacy.marked(caller, thread, undone[:1])
+    message = question.message(replaced[0] if replaced else None)
     response = await _start(
         caller,
         thread,

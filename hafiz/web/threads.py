@@ -8,7 +8,7 @@ from starlette.requests import Request
 from hafiz import pauses
 from hafiz.requests import Caller
 from hafiz.turns import is_question, is_summary, messages_in, text_of
-from hafiz.web import feedback, views
+from hafiz.web import feedback, privacy, views
 from hafiz.web.endpoints import endpoint, path_id
 from store_config.identity import OWNER
 
@@ -53,6 +53,7 @@ async def read(request: Request, caller: Caller) -> Any:
         merged = {each["id"]: each for each in messages} | sent
         messages = [each for each in merged.values() if each["type"] != "remove"]
     ratings = await feedback.of_thread(caller, thread)
+    messages = await privacy.marked(caller, thread, messages)
     turns = [views.turn_view(turn) for turn in views.split(messages)]
     return {
         "turns": [t | {"rating": t["reply"] and ratings.get(t["reply"]["id"])} for t in turns],

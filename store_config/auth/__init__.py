@@ -1,1 +1,1 @@
-"""Who is calling (tokens, blocking), what they may touch (rules), and how much (sizes, limits)."""
+"""Who calls (tokens, blocking), what they may touch (rules), how much (sizes, turns, limits)."""

@@ -76,6 +76,8 @@ async def _admit(ctx: Context, run: dict[str, Any]) -> None:
     if "kwargs" not in run or loopback.from_graph.get():
         return  # Aegra, which deploy/workarounds/limits.py covers, or a graph's follow-up.
     sizes.check(run["kwargs"] | {"metadata": run["metadata"]}, ctx.permissions)
+    owner = None if _is_open() else ctx.user.identity
+    await sizes.check_history(run["kwargs"], run["thread_id"], owner)
     if user := limits.user_of(run["kwargs"]["config"]["configurable"]):
         place = await limits.admit(user, ctx.permissions)
         place.run, place.thread = str(run["run_id"]), run["thread_id"]

@@ -6,8 +6,10 @@ The graphs check their input too, but by then the server has written it down sev
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from store_config import loopback
+from store_config.auth import turns
 from store_config.auth.refusal import refuse
-from store_config.identity import ADMIN
+from store_config.identity import ADMIN, OWNER
 from store_config.settings import settings
 
 MAX_RUN_CHARS = 1_000_000
@@ -17,7 +19,6 @@ MAX_IMAGE_MB = 4
 
 _IMAGES = ("image", "image_url", "input_image")
 _ATTACHMENTS = (*_IMAGES, "file", "input_file")
-_REPLIES = ("ai", "assistant", "tool")
 
 
 def check(run: Mapping[str, Any], permissions: Sequence[str]) -> None:
@@ -31,25 +32,28 @@ def check(run: Mapping[str, Any], permissions: Sequence[str]) -> None:
         refuse(403, "Changing documents needs the admin scope")
     if _size({**run, "input": fields}) > MAX_RUN_CHARS:
         refuse(413, f"The request has over {MAX_RUN_CHARS:,} characters, attachments aside")
-    _check_messages(_listed(fields.get("messages", fields.get("question"))))
+    if why := turns.fault(turns.surely_new(_messages(run))):
+        refuse(413, why)
 
 
-def _check_messages(messages: list[Any]) -> None:
-    new, limit = 0, settings().max_message_chars
-    for role, blocks in map(_parts, messages):
-        if role in _REPLIES:  # What came before a reply is history.
-            new = 0
-            continue
-        texts = (block.get("text") if isinstance(block, dict) else block for block in blocks)
-        if (length := sum(len(text) for text in texts if isinstance(text, str))) > limit:
-            refuse(
-                413,
-                f"The message has {length:,} characters and the limit is {limit:,}. "
-                "Shorten it, or ingest it as a document",
-            )
-        new += length
-    if new > (limit := max(limit, settings().max_input_chars)):
-        refuse(413, f"The new messages have {new:,} characters and the limit is {limit:,}")
+async def check_history(run: Mapping[str, Any], thread: object, owner: str | None) -> None:
+    """To a thread that has no messages yet, history is new too, whatever its ids."""
+    messages = _messages(run)
+    if len(turns.surely_new(messages)) == len(messages) or not (why := turns.fault(messages)):
+        return
+    if thread:  # Someone else's thread is answered as one that does not exist.
+        mine = {OWNER: owner} if owner else None
+        search = loopback.client().threads.search(ids=[str(thread)], metadata=mine)
+        found: list[Any] = await loopback.as_server(search)
+        if found and (found[0].get("values") or {}).get("messages"):
+            return
+    refuse(413, why)
+
+
+def _messages(run: Mapping[str, Any]) -> list[Any]:
+    given = run.get("input")
+    fields = given if isinstance(given, dict) else {}
+    return turns.listed(fields.get("messages", fields.get("question")))
 
 
 def _size(value: Any) -> int:
@@ -72,16 +76,3 @@ def _check_attachment(block: dict[str, Any]) -> None:
     # Base64 spells three bytes in four characters. The graph measures exactly; this need not.
     if len(str(block)) * 3 / 4 > limit * 10**6 + 1000:
         refuse(413, f"{kind} may be up to {limit} MB, and this one is larger")
-
-
-def _parts(message: Any) -> tuple[Any, list[Any]]:
-    """The role and content of a message, in each spelling that LangChain takes."""
-    if isinstance(message, dict):
-        return message.get("role") or message.get("type"), _listed(message.get("content"))
-    if isinstance(message, list) and len(message) == 2:
-        return message[0], _listed(message[1])
-    return "user", [message]
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]

@@ -82,6 +82,52 @@ def test_deleting_a_conversation_takes_its_ratings(server, key, reported):
     assert reported("feedback") == []
 
 
+@slow
+@pytest.mark.parametrize("change", ["edit", "regenerate", "clear", "delete"])
+def test_a_rating_can_be_taken_back_when_its_reply_is_gone(server, key, reported, change):
+    path, turn = ask(server, key, "Rate me")
+    rate(server, key, path, turn, "down").raise_for_status()
+    if change == "delete":  # by another client
+        api(server, key, "DELETE", path.removeprefix("/chat/api")).raise_for_status()
+    else:
+        text = {"edit": "Other", "regenerate": "Rate me", "clear": "/clear"}[change]
+        body = {"text": text, "replaces": None if change == "clear" else turn["id"]}
+        api(server, key, "POST", f"{path}/ask", json=body).raise_for_status()
+    assert rate(server, key, path, turn, "up").status_code in (404, 409)
+    [listed] = api(server, key, "GET", "/chat/api/ratings").json()
+    assert [listed["question"], *(row["question"] for row in reported("feedback"))] == [
+        "Rate me"
+    ] * 2
+    rate(server, key, path, {"reply": {"id": listed["reply"]}}, None).raise_for_status()
+    assert reported("feedback") == []
+
+
+@slow
+def test_a_turn_that_another_client_sent_privately_is_private_here(server, key, reported):
+    thread = f"/threads/{uuid.uuid4()}"
+    for text, learn in [("open", True), ("secret", False), ("open again", True)]:
+        body = {"assistant_id": "assistant", "input": {"messages": [text]}}
+        body |= {"context": {"learn": learn}, "if_not_exists": "create"}
+        api(server, key, "POST", f"{thread}/runs/wait", json=body).raise_for_status()
+    path = f"/chat/api{thread}"
+    turns = api(server, key, "GET", path).json()["turns"]
+    assert [turn["private"] for turn in turns] == [False, True, False]
+    assert [rate(server, key, path, turn, "up").status_code for turn in turns] == [200, 400, 200]
+    assert {row["question"] for row in reported("feedback")} == {"open", "open again"}
+
+    api(server, key, "POST", f"{path}/ask", json={"text": "secret", "replaces": turns[1]["id"]})
+    again = api(server, key, "GET", path).json()["turns"][1]
+    assert rate(server, key, path, again, "up").status_code == 400
+
+
+@slow
+def test_forgetting_a_turn_leaves_its_rating(server, key, reported):
+    rate(server, key, *ask(server, key, "Rate me"), "up").raise_for_status()
+    [episode] = run(server, key, "memory", action="list", kind="episodic")["memories"]
+    run(server, key, "memory", action="forget", id=episode["id"])
+    assert [row["question"] for row in reported("feedback")] == ["Rate me"]
+
+
 def test_a_question_that_admins_have_seen_cannot_be_asked_again_as_private():
     asked = Question(text="Is there a gym?").message(None)
     with pytest.raises(HTTPException, match="not asked privately"):

@@ -17,6 +17,7 @@ from tests.doors.support import (
     threads,
     tools,
 )
+from tests.server.support import APPROVE
 from tests.support.openai_mock import Ending, call, text_of
 
 pytestmark = pytest.mark.slow
@@ -145,6 +146,77 @@ def test_errors_have_openais_shape(client, server, key, stream):
         complete(client, "x" * 20_001, stream=stream)
     broken = api(server, key, "POST", "/v1/chat/completions", content=b"{")
     assert (broken.status_code, "JSON" in broken.json()["error"]["message"]) == (400, True)
+
+
+@pytest.mark.parametrize("model", ["assistant", "assistant-private"])
+@pytest.mark.parametrize("shown", [[], ["Error: too long"]])
+def test_a_refused_message_that_the_client_keeps_refuses_no_later_one(client, mock, model, shown):
+    before = history("Hi", complete(client, "Hi", model=model), "x" * 30_000, *shown)
+    with pytest.raises(openai.APIStatusError, match="the limit is 20,000"):
+        complete(client, model=model, before=before[:3])
+    assert complete(client, "say: Hello", model=model, before=before) == "Hello"
+    sent = text_of(mock.requests[-1])
+    assert ("Re: Hi" in sent, "left out" in sent, "xxx" in sent) == (True, True, False)
+
+
+def test_a_refused_file_that_the_client_keeps_refuses_no_later_message(client, mock):
+    def attached(name, kind):
+        file = {"filename": name, "file_data": f"data:{kind};base64,NDgyNw=="}
+        return history([{"type": "text", "text": "Read it"}, {"type": "file", "file": file}])
+
+    broken = attached("broken.pdf", "application/pdf")
+    with pytest.raises(openai.BadRequestError, match="Cannot read broken"):
+        complete(client, before=broken)
+    complete(client, "Hello", before=broken)
+    assert "left out" in text_of(mock.requests[-1])
+    complete(client, "Hello", before=attached("door.txt", "text/plain"))
+    assert "4827" in text_of(mock.requests[-1])
+
+
+def test_the_same_opening_words_later_begin_a_conversation_of_their_own(client, server, key, mock):
+    mock.script("The first reply")
+    complete(client, "Hi")
+    [first] = api(server, key, "POST", "/threads/search", json={}).json()
+    path, earlier = f"/threads/{first['thread_id']}", first["metadata"]["openai_at"] - 601
+    api(server, key, "PATCH", path, json={"metadata": {"openai_at": earlier}})
+    assert [complete(client, "Hi") for _ in range(2)] == ["Re: Hi"] * 2  # The second is a retry.
+    assert threads(server, key) == [["Hi"], ["Hi"]]
+    assert "The first reply" in api(server, key, "GET", f"{path}/state").text
+
+
+@pytest.mark.parametrize("opening", [(), ("Hi", "Re: Hi")])
+def test_a_repeat_leaves_a_pending_decision_as_it_is(open_server, user, opening):
+    def ask():
+        messages = history(*opening, tools(["book", {"days": 1}]))
+        body = {"model": "assistant", "messages": messages, "user": user}
+        return api(open_server, None, "POST", "/v1/chat/completions", json=body).text
+
+    def state(thread):
+        return api(open_server, None, "GET", f"/threads/{thread['thread_id']}/state").json()
+
+    ask()
+    search = {"metadata": {"owner": user}}
+    [thread] = api(open_server, None, "POST", "/threads/search", json=search).json()
+    waiting = state(thread)
+    assert ["hafiz review" in ask() for _ in range(2)] == [True, True]
+    assert state(thread) == waiting
+    assert api(open_server, None, "POST", "/threads/count", json=search).json() == 1
+    if not opening:  # Once it is decided, its outcome is not replaced either.
+        run = {"assistant_id": "assistant", "command": APPROVE}
+        api(open_server, None, "POST", f"/threads/{thread['thread_id']}/runs/wait", json=run)
+        ask()
+        assert "Booked 1 days" in state(thread)["values"]["messages"][-1]["content"]
+
+
+def test_a_stream_goes_on_past_brackets_that_cite_nothing(client, mock):
+    start = "See [the form](https://a.b), x = [] and `items[0]` in [1, 2]"
+    messages, text = history(f"say: {start} {PAUSE} end"), ""
+    stream = client.chat.completions.create(model="assistant", messages=messages, stream=True)
+    while len(text) < len(start):
+        text += next(stream).choices[0].delta.content
+    assert text == start
+    mock.go_on()
+    assert "".join(chunk.choices[0].delta.content or "" for chunk in stream) == " end"
 
 
 def test_a_retry_after_a_failure_stays_one_turn(client, server, key):

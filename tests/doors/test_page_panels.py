@@ -112,6 +112,36 @@ def test_an_admin_sees_feedback_and_usage(visit, server, key, admin_key, user):
         ["60", "40", "20", "4"]
     )
 
+    send(page, "/clear")
+    expect(page.locator(".turn")).to_have_count(0)
+    page.locator(".sidebar a[href='#/memory']").click()
+    ratings = page.locator(".page > section", has_text="Your ratings")
+    expect(ratings.locator(".comment")).to_have_text("<b>I get 30</b>")
+    press(ratings, "Take back")
+    expect(ratings).to_be_hidden()
+    assert user not in str(run(server, admin_key, "report")["feedback"])
+
+
+def test_the_theme_follows_the_system_until_it_is_switched(visit, open_server):
+    def looks(background, text):
+        expect(page.locator("body")).to_have_css("background-color", background)
+        expect(page.locator("body")).to_have_css("color", text)
+
+    dark, light = (
+        ("rgb(22, 26, 26)", "rgb(231, 235, 233)"),
+        ("rgb(253, 252, 250)", "rgb(28, 36, 34)"),
+    )
+    page = visit(open_server, color_scheme="dark")
+    looks(*dark)
+    press(page, "Switch between light and dark")
+    looks(*light)
+    page.reload()
+    looks(*light)
+    press(page, "Switch between light and dark")
+    looks(*dark)
+    page.emulate_media(color_scheme="light")
+    looks(*light)
+
 
 def test_an_admin_uploads_and_removes_documents(visit, server, key, admin_key):
     page = visit(server, admin_key, "?collection=files#/admin/documents")

@@ -7,7 +7,15 @@ import httpx
 import pytest
 from langgraph_sdk import get_client
 
-from tests.server.support import SECRET, message, new_thread, say, token, transcript
+from tests.server.support import (
+    SECRET,
+    assert_doors_open,
+    message,
+    new_thread,
+    say,
+    token,
+    transcript,
+)
 from tests.support.server import ROOT, Server
 
 pytestmark = pytest.mark.slow
@@ -44,6 +52,10 @@ async def test_a_new_thread_recalls_after_a_restart_and_an_old_one_resumes(serve
         assert [each for *_, each in STATEMENTS.values() if each in reply] == [name]
         assert await transcript(client, thread) == [question, reply]
         assert (await transcript(client, threads[user]))[0] == statement
+
+
+def test_the_page_and_the_openai_endpoint_are_served(server):
+    assert_doors_open(server)
 
 
 async def test_the_reply_streams(client):

@@ -76,6 +76,28 @@ async def test_what_is_too_large_is_refused_by_every_route_and_never_stored(serv
     assert stored(server) - before < 15_000
 
 
+async def test_a_turn_that_the_assistant_would_refuse_is_never_stored(server):
+    user, other = server.client(token("verbose")), server.client(token("curious"))
+    text = {"type": "file", "base64": "eHh4" * 1_700_000, "filename": "a.txt"}
+    image = {"type": "image", "base64": "AAAA" * 100_000, "mime_type": "image/png"}
+    history = [{"role": role, "content": "x" * 16_000} for role in ["user", "assistant"] * 5]
+    named = [each | {"id": f"m{n}"} for n, each in enumerate(history)]
+    empty, used = await new_thread(user), await new_thread(user)
+    await user.runs.wait(used, "assistant", input={"messages": [*named[:6], "Hi"]})
+    inputs = [message([text]), message([image] * 9), {"messages": [*history, "Hi"]}]
+    resent = {"messages": [*named[:8], "Again"]}
+    tries = [(user, empty, each) for each in inputs]
+    tries += [(user, thread, resent) for thread in (None, empty, str(uuid.uuid4()))]
+
+    for caller, thread, input in [*tries, (other, used, resent)]:
+        with pytest.raises(httpx.HTTPStatusError) as refusal:
+            await caller.runs.create(thread, "assistant", input=input, if_not_exists="create")
+        assert refusal.value.response.status_code == 413
+    assert await user.runs.list(empty) == []
+    await user.runs.wait(used, "assistant", input=resent)  # It holds most of that already.
+    assert "Again" in await transcript(user, used)
+
+
 @pytest.mark.parametrize("threads", ["none", "one", "many"])
 async def test_a_full_queue_refuses_its_user_alone_until_there_is_room(server, model, threads):
     flooder, hold = server.client(token(f"flooder {threads}")), f"hold {threads}"

@@ -17,7 +17,7 @@ from hafiz import server_config
 from hafiz.client import Failure
 from store_config.auth.tokens import auth_settings
 from store_config.local import files
-from tests.server.support import LIGHT, SECRET
+from tests.server.support import LIGHT, SECRET, assert_doors_open
 from tests.support.server import ROOT, Server, free_port
 
 pytestmark = pytest.mark.slow
@@ -92,6 +92,7 @@ from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.responses import JSONResponse
 from starlette.routing import Route
+from hafiz.app import routes
 
 @asynccontextmanager
 async def lifespan(app):
@@ -103,7 +104,7 @@ async def hello(request):
     return JSONResponse([request.app.state.greeting, thread["thread_id"]])
 
 app = Starlette(
-    routes=[Route("/hello", hello)],
+    routes=[Route("/hello", hello), *routes],
     middleware=[Middleware(GZipMiddleware, minimum_size=1)],
     lifespan=lifespan,
 )
@@ -207,6 +208,7 @@ def test_the_wheel_serves_from_any_folder_with_its_env_file_and_the_user_s_own_a
         assert "401" in server.cli("say", "Hello").stderr
         token = server.cli("token", "sara").stdout.strip()
         said = server.cli("say", "Hello", "--token", token, "--json")
+        assert_doors_open(server, token)
     assert json.loads(said.stdout)["reply"]
     served = json.loads((server.data_dir / "runtime" / "langgraph.json").read_bytes())
     assert served["graphs"]["assistant"]["path"].startswith(site.as_posix())

@@ -1,12 +1,16 @@
 """What the door lets in, for input of any shape."""
 
 import base64
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from langchain_core.messages import HumanMessage
 from langgraph_sdk import Auth
 
+from agent.access import Refused
+from agent.middleware.attachments import with_files_read
 from store_config.auth import sizes
 
 JSON = st.recursive(
@@ -52,10 +56,65 @@ def test_a_message_is_refused_exactly_when_it_is_over_the_limit(spell, letter, l
 
 
 @given(st.lists(st.integers(15_000, 20_000), max_size=9))
-def test_only_what_follows_the_last_reply_counts_as_new(lengths):
+def test_history_with_ids_may_be_in_the_thread_already(lengths):
     new = ["x" * length for length in lengths]
-    history = ["x" * 20_000, {"role": "assistant", "content": "x" * 30_000}] * 5
+    roles = enumerate(["user", "assistant"] * 5)
+    history = [{"role": role, "content": "x" * 20_000, "id": f"m{n}"} for n, role in roles]
     assert (refusal(input={"messages": history + new}) is None) == (sum(lengths) <= 100_000)
+
+
+def test_history_without_ids_is_new():
+    history = ["x" * 10_000, {"role": "assistant", "content": "x" * 30_000}] * 4
+    assert "160,002 characters" in refusal(input={"messages": [*history, "Hi"]})
+
+
+def encoded(text, encoding="utf-8"):
+    return base64.b64encode(text.encode(encoding)).decode()
+
+
+def file(text, name="a.txt", kind="application/octet-stream", encoding="utf-8"):
+    return {"type": "file", "base64": encoded(text, encoding), "filename": name, "mime_type": kind}
+
+
+def openai_file(text):
+    data = f"data:text/plain;base64,{encoded(text)}"
+    return {"type": "file", "file": {"file_data": data, "filename": "a.txt"}}
+
+
+def plain(text):
+    return {"type": "text-plain", "text": text, "mime_type": "text/plain"}
+
+
+IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+
+
+@pytest.mark.parametrize(
+    ("blocks", "fits"),
+    [
+        ([IMAGE] * 8, True),
+        ([IMAGE] * 9, False),
+        ([plain("x" * 100_000)], True),
+        ([plain("x" * 100_001)], False),
+        ([plain("x" * 50_000), file("x" * 50_001)], False),
+        ([file("x" * 5_000_000)], False),
+        ([file("ی" * 100_000)], True),
+        ([file("ی" * 100_000, encoding="utf-16")], True),
+        ([file("ی" * 100_001, encoding="utf-16")], False),
+        ([file("x\r\n" * 50_000)], True),
+        ([openai_file("😀" * 100_000)], True),
+        ([openai_file("😀" * 100_001)], False),
+        ([file("x" * 100_001, "app.log", "text/plain")], False),
+        ([file("word " * 30_000, "a.md")], False),
+        ([file("name,days\n" + "sara,26\n" * 20_000, "a.csv")], False),
+        ([file("name,days\nsara,26\n" + ",\n" * 100_000, "a.csv")], True),
+        ([file(f"<!--{'x' * 200_000}--><p>Hi</p>", "a.html", "text/plain")], True),
+    ],
+)
+def test_the_door_takes_the_attachments_that_the_graph_takes(blocks, fits):
+    said = refusal(input={"messages": [{"role": "user", "content": ["Read it", *blocks]}]})
+    assert said is None if fits else said.startswith("413 A turn takes 8 images and 100,000")
+    with nullcontext() if fits else pytest.raises(Refused, match=r"A turn takes|too large"):
+        with_files_read([HumanMessage(blocks)])
 
 
 @given(

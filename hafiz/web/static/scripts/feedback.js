@@ -1,9 +1,10 @@
-// Thumbs up and down, and the comment that may follow.
+// Thumbs up and down, the comment that may follow, and the list of all that a user has given.
 
 import { api } from "./api.js";
-import { button, fill, form, h, iconButton, toast } from "./dom.js";
-import { t } from "./i18n.js";
-import { submitOnEnter, textArea } from "./text.js";
+import { button, fill, form, h, icon, iconButton, toast } from "./dom.js";
+import { date, t } from "./i18n.js";
+import { heading, longList } from "./layout.js";
+import { isolated, submitOnEnter, textArea } from "./text.js";
 
 /** The two buttons. Their form opens in `place`. Pressing the chosen one takes the rating back. */
 export function thumbs(turn, path, place) {
@@ -55,4 +56,29 @@ export function thumbs(turn, path, place) {
 
   draw();
   return Object.values(buttons);
+}
+
+/** Draw the user's ratings in `place`. An edited or summarised reply has no thumb left to press. */
+export async function showRatings(place) {
+  const ratings = await api("ratings");
+  const row = ({ thread, reply, rating, question, comment, at }) => {
+    const path = `threads/${encodeURIComponent(thread)}/rating`;
+    const takeBack = () =>
+      api(path, { method: "PUT", body: { reply, rating: null } }).then(() => showRatings(place));
+    return h(
+      "li",
+      {},
+      icon(rating === "up" ? "up" : "down"),
+      h(
+        "div.grow",
+        {},
+        h("p.said", {}, isolated(question)),
+        comment && h("p.comment", {}, isolated(comment)),
+        h("p.hint", {}, date(at)),
+      ),
+      h("div.actions", {}, iconButton("delete", t("feedback.takeBack"), takeBack)),
+    );
+  };
+  place.hidden = !ratings.length;
+  fill(place, heading(t("feedback.mine"), ratings.length), longList(ratings, row));
 }

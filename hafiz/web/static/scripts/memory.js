@@ -13,6 +13,7 @@ import {
   loading,
   reporting,
 } from "./dom.js";
+import { showRatings } from "./feedback.js";
 import { date, t } from "./i18n.js";
 import { heading, longList } from "./layout.js";
 import { threadsChanged } from "./sidebar.js";
@@ -28,6 +29,7 @@ export function memoryPage() {
     "aria-label": t("memory.search"),
   });
   const results = h("div.stack.wide", {}, loading());
+  const ratings = h("section", { hidden: true });
   let latest = 0;
 
   async function load() {
@@ -67,7 +69,7 @@ export function memoryPage() {
       return;
     await memory("erase");
     threadsChanged();
-    await load();
+    await Promise.all([load(), showRatings(ratings)]);
   }
 
   query.addEventListener(
@@ -75,6 +77,7 @@ export function memoryPage() {
     reporting(() => query.value || load()),
   );
   reporting(load)();
+  reporting(showRatings)(ratings);
   return h(
     "section.page",
     {},
@@ -87,6 +90,7 @@ export function memoryPage() {
     ),
     form(".search", load, icon("search"), query),
     results,
+    ratings,
     h(
       "footer",
       {},
