@@ -26,7 +26,7 @@ MOVED = {  # a module of that release: the modules that hold the names which hav
     "agent.rag.offline": "compat.retired.offline agent.offline.documents",
     "agent.rag.questions": "agent.offline.questions compat.retired.offline agent.rag.nodes",
     "agent.rag.replies": "compat.retired.rag",
-    "agent.rag.routers": "agent.rag.graph compat.retired.rag",
+    "agent.rag.routers": "compat.retired.routers",
     "agent.rag.splitting": "readers.splitting",
     "agent.rag.state": "compat.retired.rag",
     "agent.rag.tool": "agent.rag.middleware agent.rag.tools",

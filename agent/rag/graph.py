@@ -3,7 +3,6 @@
 The routers below are its whole control flow, so what Studio draws is what can happen.
 """
 
-from collections.abc import Awaitable, Callable
 from typing import Any, Literal, cast
 
 from langgraph.graph import END, START, StateGraph
@@ -13,11 +12,11 @@ from agent.access import store_of, thread_of, user_of
 from agent.context import Context, context_of
 from agent.rag import approval, nodes
 from agent.rag.citations import cited, listed, only_marks_of, renumbered
-from agent.rag.judging import Cost, cost, is_quoted
+from agent.rag.judging import is_quoted
+from agent.rag.nodes import Node
 from agent.rag.settings import rag_settings
 from agent.rag.state import RAG_STATE, Citation, RagInput, RagOutput, RagState, Update
 
-Node = Callable[[RagState, Runtime[Context]], Awaitable[Update]]
 Retry = Literal["analyze", "rewrite", "human_review", "refuse"]
 
 
@@ -132,18 +131,14 @@ def _for_review(state: RagState) -> approval.Draft:
 
 
 def _step(node: Node) -> Any:
-    """Upgrade old state, as a run can resume at any node; then count the node and its calls."""
+    """Upgrade old state, as a run can resume at any node; and add the node to the trace."""
 
     async def run(state: RagState, runtime: Runtime[Context]) -> Update:
         upgrade = RAG_STATE.changes(state)
         state = cast(RagState, {**state, **upgrade})
         if node is nodes.start:
             return upgrade | await node(state, runtime) | {"trace": []}
-        cost.set(used := Cost())  # each node runs in a context of its own
-        update = await node(state, runtime)
-        calls, tokens = state["llm_calls"] + used.calls, state["tokens"] + used.tokens
-        trace = [*state["trace"], node.__name__]
-        return upgrade | {"trace": trace, "llm_calls": calls, "tokens": tokens} | update
+        return upgrade | {"trace": [*state["trace"], node.__name__]} | await node(state, runtime)
 
     return run
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import uuid
+from collections.abc import Awaitable, Callable
+from functools import wraps
 from itertools import chain, repeat, zip_longest
 
 from langchain_core.language_models import BaseChatModel
@@ -34,6 +36,21 @@ from store_config.text import printable, words
 
 MAX_QUESTION_CHARS, MAX_PARTS, MAX_PASSAGES, HISTORY = 2_000, 4, 10, 3
 _SHOWN = 6  # passages for each part
+
+Node = Callable[[RagState, Runtime[Context]], Awaitable[Update]]
+
+
+def _counted(node: Node) -> Node:
+    """Add the node's model calls and tokens to the question's totals."""
+
+    @wraps(node)
+    async def run(state: RagState, runtime: Runtime[Context]) -> Update:
+        judging.cost.set(used := judging.Cost())  # each node runs in a context of its own
+        update = await node(state, runtime)
+        calls, tokens = state["llm_calls"] + used.calls, state["tokens"] + used.tokens
+        return update | {"llm_calls": calls, "tokens": tokens}
+
+    return run
 
 
 async def start(state: RagState, runtime: Runtime[Context]) -> Update:
@@ -79,6 +96,7 @@ def _options(runtime: Runtime[Context]) -> Options:
     }
 
 
+@_counted
 async def analyze(state: RagState, runtime: Runtime[Context]) -> Update:
     """Make the question standard and standalone, split it into its parts, and classify it."""
     history = [{k: str(v)[:MAX_QUESTION_CHARS] for k, v in t.items()} for t in state["history"]]
@@ -115,6 +133,7 @@ async def rerank(state: RagState, runtime: Runtime[Context]) -> Update:
     return {"parts": parts, "evidence": _best(parts, _SHOWN), "passages": passages}
 
 
+@_counted
 async def grade(state: RagState, runtime: Runtime[Context]) -> Update:
     """Ask in one call which passages are relevant. One that the model does not name is not."""
     numbered = list(enumerate(state["evidence"], start=1))
@@ -131,6 +150,7 @@ async def grade(state: RagState, runtime: Runtime[Context]) -> Update:
     return {"evidence": [passage for n, passage in numbered if n in relevant]}
 
 
+@_counted
 async def generate(state: RagState, runtime: Runtime[Context]) -> Update:
     """Draft the answer. A second attempt is told what was wrong with the first."""
     parts, passages, threshold = (
@@ -165,6 +185,7 @@ async def generate(state: RagState, runtime: Runtime[Context]) -> Update:
     return update | {"unclear": draft.unclear and not text, "faithfulness": 0, "route": route}
 
 
+@_counted
 async def check(state: RagState, runtime: Runtime[Context]) -> Update:
     """Have the model score the draft against the passages that it cites."""
     model, question = await _model(state, runtime), _standalone(state)
@@ -175,6 +196,7 @@ async def check(state: RagState, runtime: Runtime[Context]) -> Update:
     return {"faithfulness": score, "problem": problem}
 
 
+@_counted
 async def rewrite(state: RagState, runtime: Runtime[Context]) -> Update:
     """Find other words for each part, in one call. A part that gets none keeps its ranking."""
     items = [

@@ -83,7 +83,6 @@ class Calls:
         }
 
 
-Ending = Literal["finish", "human_review", "refuse"]
 Stage = Literal["search", "grade", "generate", "check", "answered", "failed"]
 
 
