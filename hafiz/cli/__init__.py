@@ -1,6 +1,7 @@
 """The `hafiz` command. Each module of this package that has an `app` adds its commands."""
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -23,6 +24,9 @@ for _module in pkgutil.iter_modules(__path__, f"{__name__}."):
 
 def main() -> None:
     load_dotenv(".env")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # On Windows, a pipe's own encoding has no Arabic.
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     try:
         app(prog_name="hafiz")
     except Failure as failure:

@@ -148,6 +148,14 @@ def test_show_prints_each_passage_with_its_place(server, tmp_path):
     assert "not UTF-8" in server.cli("docs", "show", path).stderr
 
 
+def test_output_is_utf_8_where_the_locale_has_no_arabic(server, tmp_path):
+    path = tmp_path / "leave.md"
+    path.write_text("إجازة", "utf-8")
+    command = [sys.executable, "-m", "hafiz", "docs", "show", path]
+    shown = subprocess.check_output(command, env=server.env | {"PYTHONIOENCODING": "cp1252"})
+    assert "إجازة" in shown.decode("utf-8")
+
+
 async def test_a_watched_folder_is_followed_but_its_loss_removes_nothing(
     server, tmp_path, monkeypatch
 ):
