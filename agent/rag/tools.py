@@ -35,7 +35,8 @@ async def search_documents(
     question: Annotated[
         str,
         "The user's question in their own words, made to stand alone: add the names and codes that "
-        "it depends on, from the conversation or the memories.",
+        "it depends on, from the conversation or the memories. Write Arabic or Persian that was "
+        "typed in Latin letters in its own script.",
     ],
     runtime: Runtime,
 ) -> Command[Any]:
