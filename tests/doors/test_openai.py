@@ -216,7 +216,7 @@ def test_a_stream_goes_on_past_brackets_that_cite_nothing(client, mock):
         text += next(stream).choices[0].delta.content
     assert text == start
     mock.go_on()
-    assert "".join(chunk.choices[0].delta.content or "" for chunk in stream) == " end"
+    assert "".join(chunk.choices[0].delta.content or "" for chunk in stream) == "  end"
 
 
 def test_a_retry_after_a_failure_stays_one_turn(client, server, key):

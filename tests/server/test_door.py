@@ -82,8 +82,10 @@ async def test_a_turn_that_the_assistant_would_refuse_is_never_stored(server):
     image = {"type": "image", "base64": "AAAA" * 100_000, "mime_type": "image/png"}
     history = [{"role": role, "content": "x" * 16_000} for role in ["user", "assistant"] * 5]
     named = [each | {"id": f"m{n}"} for n, each in enumerate(history)]
-    empty, used = await new_thread(user), await new_thread(user)
-    await user.runs.wait(used, "assistant", input={"messages": [*named[:6], "Hi"]})
+    empty = await new_thread(user)
+    used = (await user.threads.create(graph_id="assistant"))["thread_id"]
+    # Not by a run, which would summarise these messages, and so make them new again.
+    await user.threads.update_state(used, {"messages": named[:6]}, as_node="model")
     inputs = [message([text]), message([image] * 9), {"messages": [*history, "Hi"]}]
     resent = {"messages": [*named[:8], "Again"]}
     tries = [(user, empty, each) for each in inputs]
