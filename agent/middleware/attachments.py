@@ -15,10 +15,10 @@ from langchain_core.messages import AnyMessage, HumanMessage
 from agent.access import refuse
 from agent.conversation import with_text
 from readers.base import Unreadable
+from store_config.auth.turns import MAX_ATTACHED_CHARS, MAX_IMAGES
 from store_config.text import printable
 
-_MAX_FILE_MB, _MAX_IMAGE_MB, _MAX_IMAGES = 10, 4, 8
-MAX_ATTACHED_CHARS = 100_000
+_MAX_FILE_MB, _MAX_IMAGE_MB = 10, 4
 
 
 def with_files_read(messages: Sequence[HumanMessage]) -> list[HumanMessage]:
@@ -36,10 +36,10 @@ def with_files_read(messages: Sequence[HumanMessage]) -> list[HumanMessage]:
             else:
                 files.append(_file(block))
                 characters += len(files[-1]["text"])
-            if images > _MAX_IMAGES or characters > MAX_ATTACHED_CHARS:
+            if images > MAX_IMAGES or characters > MAX_ATTACHED_CHARS:
                 refuse(
                     "attachment",
-                    f"A turn takes {_MAX_IMAGES} images and {MAX_ATTACHED_CHARS:,} characters of "
+                    f"A turn takes {MAX_IMAGES} images and {MAX_ATTACHED_CHARS:,} characters of "
                     "attached text. Send less, or ingest it as a document.",
                 )
         extras = message.additional_kwargs | ({"attachments": files} if files else {})

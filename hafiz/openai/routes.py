@@ -59,10 +59,13 @@ async def _answer(caller: Caller, asked: Completion, turn: Turn) -> AsyncIterato
     if why := fault([*instructions, question]):  # Before a thread is made for it, or relabelled.
         raise HTTPException(413, why)
     # Without a thread, the server keeps nothing of a private turn.
-    alone = nullcontext(
-        (None, [*threads.recent(messages[:-1], [*instructions, question]), question])
+    opened = (
+        threads.open_thread(caller, messages, instructions)
+        if learn
+        else nullcontext(
+            (None, [*threads.recent(messages[:-1], [*instructions, question]), question])
+        )
     )
-    opened = threads.open_thread(caller, messages, instructions) if learn else alone
     async with opened as (thread, input):
         if not input:
             yield WAITING

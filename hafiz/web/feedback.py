@@ -44,7 +44,7 @@ async def of_thread(caller: Caller, thread: str) -> dict[str, dict[str, Any]]:
 async def remove_all(caller: Caller, thread: str) -> None:
     """Ratings quote the conversation, so they go when it does."""
     for reply in await of_thread(caller, thread):
-        key = str(uuid.uuid5(uuid.UUID(thread), reply))
+        key = str(_key(thread, reply))
         await caller.sdk.store.delete_item(user_namespace(caller.user, "feedback"), key)
 
 
@@ -61,7 +61,7 @@ async def mine(request: Request, caller: Caller) -> list[dict[str, Any]]:
 async def rate(request: Request, caller: Caller) -> Response:
     thread, given = path_id(request, "thread"), await parsed(request, Rating)
     namespace = user_namespace(caller.user, "feedback")
-    key = uuid.uuid5(uuid.UUID(thread), given.reply)
+    key = _key(thread, given.reply)
     if not given.rating:  # Whatever has become of the reply, or of its thread.
         await caller.sdk.store.delete_item(namespace, str(key))
         return _done(BackgroundTask(_unsend, key))
@@ -85,6 +85,10 @@ async def rate(request: Request, caller: Caller) -> Response:
     }
     await caller.sdk.store.put_item(namespace, str(key), record, index=False)
     return _done(BackgroundTask(_to_langsmith, caller, thread, question["id"], key, given))
+
+
+def _key(thread: str, reply: str) -> uuid.UUID:
+    return uuid.uuid5(uuid.UUID(thread), reply)
 
 
 def _done(tell_langsmith: BackgroundTask) -> Response:
