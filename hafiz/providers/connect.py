@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from pkgutil import resolve_name
 from typing import Any
 
 from langchain.chat_models import init_chat_model
@@ -15,6 +16,12 @@ from store_config.settings import settings
 Options = dict[str, Any]
 
 _EXTRAS = {"anthropic": "anthropic", "google_genai": "google", "ollama": "ollama"}
+_CORRECTED_CLIENTS = {
+    "openai": "hafiz.providers.clients.openai:ChatOpenAI",
+    "azure_openai": "hafiz.providers.clients.openai:AzureChatOpenAI",
+    "google_genai": "hafiz.providers.clients.google:ChatGoogleGenerativeAI",
+    "ollama": "hafiz.providers.clients.ollama:ChatOllama",
+}
 _OLLAMA_PORT = 11434
 _FROM_GPT_5_6 = re.compile(r"gpt-(5\.[6-9]|[6-9])")
 
@@ -23,10 +30,14 @@ _FROM_GPT_5_6 = re.compile(r"gpt-(5\.[6-9]|[6-9])")
 def connect(name: str) -> BaseChatModel:
     """The model called `provider:model`. It blocks: it imports a provider and reads files."""
     options = _options(f"openai:{name}" if name.startswith("gpt-") else name)
+    provider, _, own_name = options["model"].partition(":")
     try:
-        model: Any = init_chat_model(**options)
+        if client := _CORRECTED_CLIENTS.get(provider):
+            model: Any = resolve_name(client)(**options | {"model": own_name})
+        else:
+            model = init_chat_model(**options)
     except ImportError as error:
-        extra = _EXTRAS.get(options["model"].partition(":")[0])
+        extra = _EXTRAS.get(provider)
         advice = f"Run `uv sync --extra {extra}`." if extra else str(error)
         raise ModelNotSetUp(f"The model {name} needs its provider's package. {advice}") from error
     except Exception as error:

@@ -16,7 +16,9 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, ToolCall
 from langgraph.errors import GraphBubbleUp
 
-from hafiz.providers.failures import ModelFailure, explained, pause_before_retry
+from hafiz.providers import silence
+from hafiz.providers.failures import ModelFailure, explained, is_filtered, pause_before_retry
+from hafiz.providers.surrogates import mended
 from store_config.settings import settings
 from store_config.text import Language
 
@@ -64,7 +66,8 @@ async def attempted(model: str, call: Callable[[], Awaitable[T]]) -> T | AIMessa
     attempt = 0
     while True:
         try:
-            return await call()
+            async with silence.at_most(settings().model_timeout):
+                return mended(await call())
         except (GraphBubbleUp, ModelFailure):
             raise
         except Exception as error:
@@ -83,10 +86,8 @@ def _raised_reply(error: Exception) -> AIMessage | None:
     if isinstance(error, IncompleteStreamError):
         begun = cast(AIMessage, error.raw_message or AIMessage(""))
         begun.response_metadata["finish_reason"] = "error"
-        return begun
-    reason = _RAISED.get(type(error).__name__)
-    if str(error).startswith("Azure has not provided the response due to a content filter"):
-        reason = "content_filter"
+        return mended(begun)
+    reason = "content_filter" if is_filtered(error) else _RAISED.get(type(error).__name__)
     return AIMessage("", response_metadata={"finish_reason": reason}) if reason else None
 
 
@@ -131,7 +132,7 @@ def with_written_calls(reply: AIMessage, tools: Container[str]) -> AIMessage:
             written, _ = json.JSONDecoder().raw_decode(reply.text, start.end())
         except ValueError:
             continue
-        name, arguments = written["name"], written.get("arguments")
+        name, arguments = written["name"], mended(written.get("arguments"))
         if isinstance(name, str) and name in tools and isinstance(arguments, dict):
             calls.append(ToolCall(name=name, args=arguments, id=uuid.uuid4().hex, type="tool_call"))
     return reply.model_copy(update={"content": "", "tool_calls": calls}) if calls else reply

@@ -3,7 +3,9 @@
 import os
 import random
 import re
-from contextlib import suppress
+
+from hafiz.providers.signs import Sign, asked_wait, signs_of
+from hafiz.providers.surrogates import mended
 
 
 class ModelFailure(RuntimeError):
@@ -21,7 +23,7 @@ class ModelNotSetUp(ModelFailure):
 
 
 class ModelBusy(ModelFailure):
-    """A rate limit, which passes."""
+    """A rate limit or an overload, which passes."""
 
 
 class ModelTimedOut(ModelFailure):
@@ -36,32 +38,40 @@ class PromptTooLong(ModelFailure):
     """The prompt does not fit the model's context."""
 
 
-# An error is known by the name of its class or a base, since the clients use several HTTP
-# libraries, or by its status where langchain does not classify it.
-Sign = str | int
+# The first row that has one of the error's signs names its cause. See signs.py.
 _CAUSES: dict[tuple[Sign, ...], tuple[type[ModelFailure], str]] = {
-    ("ModelAuthenticationError", 401): (
+    ("ModelAuthenticationError", 401, "authentication_error", "API_KEY_INVALID"): (
         ModelNotSetUp,
         "rejected the API key. Check OPENAI_API_KEY, or your provider's",
     ),
-    ("ModelPermissionDeniedError", 403): (ModelNotSetUp, "is not open to this API key"),
-    ("ModelNotFoundError", 404): (
+    ("ModelPermissionDeniedError", 403, "permission_error"): (
+        ModelNotSetUp,
+        "is not open to this API key",
+    ),
+    ("ModelNotFoundError", 404, "not_found_error", "model_not_found"): (
         ModelNotSetUp,
         "was not found. Check HAFIZ_MODEL and OPENAI_BASE_URL",
     ),
-    ("ModelRateLimitError", 429): (ModelBusy, "is over its rate limit (429). Try again later"),
-    ("ModelTimeoutError", "TimeoutError", "TimeoutException"): (
+    ("ContextOverflowError", "context_length_exceeded", "exceed_context_size_error"): (
+        PromptTooLong,
+        "has too small a context window. Send /clear, lower HAFIZ_SUMMARISE_AFTER_TOKENS, "
+        "or for Ollama raise HAFIZ_OLLAMA_CONTEXT",
+    ),
+    ("ModelRateLimitError", 429, "rate_limit_error", "rate_limit_exceeded", "too_many_requests"): (
+        ModelBusy,
+        "is over its rate limit (429). Try again later",
+    ),
+    (529, "overloaded_error", "server_is_overloaded", "service_unavailable_error", "slow_down"): (
+        ModelBusy,
+        "is overloaded. Try again later",
+    ),
+    ("ModelTimeoutError", "TimeoutError", "TimeoutException", "timeout_error"): (
         ModelTimedOut,
         "timed out. Try again, or raise HAFIZ_MODEL_TIMEOUT",
     ),
     ("ModelConnectionError", "ConnectionError", "TransportError"): (
         ModelUnreachable,
         "could not be reached. Check the network, and OPENAI_BASE_URL or OLLAMA_HOST",
-    ),
-    ("ContextOverflowError",): (
-        PromptTooLong,
-        "has too small a context window. Send /clear, lower HAFIZ_SUMMARISE_AFTER_TOKENS, "
-        "or for Ollama raise HAFIZ_OLLAMA_CONTEXT",
     ),
 }
 # Wrong settings that only a word in the provider's message gives away.
@@ -75,7 +85,23 @@ _ADVICE = {
     ),
     "prompt_cache_": "takes no cache marks. Set HAFIZ_CACHE_MARKS=false",
 }
-_REJECTIONS = {"ModelInvalidRequestError", "ContextOverflowError", 400, 413, 422}
+_REJECTIONS = {"ModelInvalidRequestError", "invalid_request_error", 400, 413, 422}
+# Ollama's client gives the status -1 to a failure in the middle of a stream.
+_SERVER_FAULTS = {"ModelAPIError", "api_error", "server_error", "-1", 408, 409, *range(500, 600)}
+_FILTERED = {
+    "content_filter",
+    "invalid_prompt",
+    "content_policy_violation",
+    "image_content_policy_violation",
+    "misalignment_policy_violation",
+    "bio_policy",
+    "cyber_policy",
+}
+# Where a filter's error has no code: Claude's, and the one that langchain raises for Azure.
+_FILTERED_IN_WORDS = (
+    "Output blocked by content filtering policy",
+    "Azure has not provided the response due to a content filter",
+)
 # Only its words tell spent quota from a passing limit. Gemini calls both a quota.
 _SPENT = re.compile(
     r"insufficient_quota|credit balance|usage limits|^(?!.*PerMinute).*your current quota", re.S
@@ -83,18 +109,20 @@ _SPENT = re.compile(
 _LONGEST_PAUSE = 60
 
 
+def is_filtered(error: Exception) -> bool:
+    """Whether the provider's content policy stopped the prompt or the reply."""
+    is_said = any(words in str(error) for words in _FILTERED_IN_WORDS)
+    return is_said or bool(signs_of(error) & _FILTERED)
+
+
 def pause_before_retry(error: Exception, attempt: int) -> float | None:
     """The seconds to wait after this attempt, counted from 0. None if waiting cannot help."""
-    is_passing = _cause(error)[0] in (ModelBusy, ModelTimedOut, ModelUnreachable) or _signs(
-        error
-    ).intersection(("ModelAPIError", 408, 409, *range(500, 600)))
-    if not is_passing:
+    kind, _ = _cause(error)
+    is_server_fault = kind is ModelFailure and signs_of(error) & _SERVER_FAULTS
+    if not (is_server_fault or kind in (ModelBusy, ModelTimedOut, ModelUnreachable)):
         return None
-    headers = getattr(getattr(error, "response", None), "headers", None) or {}
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        with suppress(KeyError, ValueError):
-            asked = float(headers[name]) * unit
-            return asked if asked <= _LONGEST_PAUSE else None
+    if (asked := asked_wait(error)) is not None:
+        return asked if asked <= _LONGEST_PAUSE else None
     return float(min(2**attempt / 2, 8) * random.uniform(0.75, 1))
 
 
@@ -102,17 +130,14 @@ def explained(model: str, error: Exception) -> ModelFailure:
     """What to raise in place of the error of a call to this model."""
     kind, cause = _cause(error)
     failure = kind(f"The model {model} {cause}.")
-    failure.rejected = kind is not ModelNotSetUp and bool(_signs(error) & _REJECTIONS)
+    is_invalid = kind is ModelFailure and bool(signs_of(error) & _REJECTIONS)
+    failure.rejected = is_invalid or kind is PromptTooLong
     return failure
 
 
-def _signs(error: Exception) -> set[Sign]:
-    return {getattr(error, "status_code", 0), *(kind.__name__ for kind in type(error).__mro__)}
-
-
 def _cause(error: Exception) -> tuple[type[ModelFailure], str]:
-    signs, detail = _signs(error), " ".join(str(error).split())
-    if 402 in signs or _SPENT.search(f"{detail} {getattr(error, 'code', '')}"):
+    signs, detail = signs_of(error), " ".join(mended(str(error)).split())
+    if signs & {402, "billing_error", "insufficient_quota"} or _SPENT.search(detail):
         return ModelNotSetUp, "has no quota or credit left. See its billing"
     for known, cause in _CAUSES.items():
         if signs.intersection(known):

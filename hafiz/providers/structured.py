@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from hafiz.providers.connect import by_schema
 from hafiz.providers.endings import Incomplete, attempted, why_incomplete
+from hafiz.providers.surrogates import mended
 from store_config.text import DIGITS
 
 log = structlog.get_logger(__name__)
@@ -70,7 +71,7 @@ def parse(text: str, form: type[F]) -> F | None:
         for value in _objects(_ascii_syntax(spelling)):
             if value.keys() & form.model_fields.keys():
                 with suppress(ValidationError):
-                    return form.model_validate(value)
+                    return form.model_validate(mended(value))
     return None
 
 

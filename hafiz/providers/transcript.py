@@ -10,12 +10,23 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, merge_m
 
 from store_config.settings import settings
 
+# Keys in a reply's `response_metadata`.
 PREFIX = "prefix"
-"""The key, in a reply's `response_metadata`, for the digest of the request that it answered."""
+"""The digest of the request that it answered."""
+PHASE = "phase"
+"""OpenAI's label for its text, commentary or final_answer, kept in case the text is rewritten."""
+SKIPPED_UNANSWERED = "skipped_unanswered"
+"""The provider answered only once the unanswered turns before this one were left out."""
+
+
+def record_of(reply: AIMessage, digest: str) -> dict[str, str]:
+    """What to keep in a new reply's `response_metadata`, for sending it back later."""
+    phases = [phase for _, phase in _phased_texts(reply) if phase]
+    return {PREFIX: digest} | ({PHASE: phases[-1]} if phases else {})
 
 
 def in_provider_shape(
-    messages: Sequence[AnyMessage], setup: object
+    messages: Sequence[AnyMessage], setup: object, *, with_phases: bool = False
 ) -> tuple[list[AnyMessage], str]:
     """One leading system message, then alternating turns; and the digest of it all.
 
@@ -24,15 +35,36 @@ def in_provider_shape(
     unchanged. That holds within a turn, but not later, when the user's message has lost its notes.
     """
     system = merge_message_runs([m for m in messages if m.type == "system"], chunk_separator="\n\n")
-    talk = _alternating(_without_refused([m for m in messages if m.type != "system"]))
+    talk = _alternating(_without_rejected([m for m in messages if m.type != "system"]))
     sent: list[AnyMessage] = []
     digest = _digest(setup)
     for message in cast(list[AnyMessage], [*system, *talk]):
-        if isinstance(message, AIMessage) and message.response_metadata.get(PREFIX) != digest:
-            message = message.model_copy(update={"content": str(message.text)})
+        if isinstance(message, AIMessage):
+            is_bound = message.response_metadata.get(PREFIX) == digest
+            if not is_bound or isinstance(message.content, str):
+                message = _only_text(message, with_phases)
         sent.append(message)
         digest = _digest([digest, message.content, getattr(message, "tool_calls", None)])
     return sent, digest
+
+
+def _only_text(reply: AIMessage, with_phases: bool) -> AIMessage:
+    """OpenAI's models do worse if their earlier text comes back without its phase."""
+    texts = _phased_texts(reply) if with_phases else []
+    if not any(phase for _, phase in texts):
+        return reply.model_copy(update={"content": str(reply.text)})
+    blocks = [{"type": "text", "text": text, "phase": phase} for text, phase in texts]
+    return reply.model_copy(update={"content": blocks})
+
+
+def _phased_texts(reply: AIMessage) -> list[tuple[str, str | None]]:
+    recorded = reply.response_metadata.get(PHASE)
+    blocks = _text_blocks(reply) or [{"text": str(reply.text)}]
+    return [
+        (block["text"], block.get("phase") or block.get("extras", {}).get("phase") or recorded)
+        for block in blocks
+        if block.get("text")
+    ]
 
 
 def with_cache_marks(
@@ -92,16 +124,34 @@ def _text_blocks(message: AnyMessage) -> list[dict[str, Any]]:
     return [b for b in message.content if isinstance(b, dict) and b.get("type") == "text"]
 
 
-def _without_refused(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
-    """A prompt that was refused once would be refused again, with every later turn."""
+def _without_rejected(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
+    """A prompt that was turned down once would be turned down again, with every later turn."""
     kept: list[AnyMessage] = []
     for message in messages:
-        if message.response_metadata.get("incomplete") != "refusal":
-            kept.append(message)
+        if message.response_metadata.get("incomplete") == "refusal":
+            kept = kept[: _unanswered_from(kept)]
             continue
-        while kept and kept.pop().type != "human":
-            pass
+        if message.response_metadata.get(SKIPPED_UNANSWERED):
+            kept = without_unanswered(kept)
+        kept.append(message)
     return kept
+
+
+def without_unanswered(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
+    """Without the turns that got no reply, and that come right before the user's last message."""
+    last = max((n for n, message in enumerate(messages) if message.type == "human"), default=0)
+    start = _unanswered_from(messages[:last])
+    instructions = [message for message in messages[start:last] if message.type == "system"]
+    return [*messages[:start], *instructions, *messages[last:]]
+
+
+def _unanswered_from(messages: Sequence[AnyMessage]) -> int:
+    """The position after the last finished reply, or after the summary that stands for one."""
+    for n, message in reversed(list(enumerate(messages))):
+        is_reply = isinstance(message, AIMessage) and not message.tool_calls
+        if is_reply or "lc_source" in message.additional_kwargs:
+            return n + 1
+    return 0
 
 
 def _alternating(messages: Sequence[AnyMessage]) -> list[AnyMessage]:

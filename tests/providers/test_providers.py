@@ -17,38 +17,20 @@ from hafiz.providers.structured import JsonReply, ask
 from hafiz.providers.transcript import in_provider_shape
 from tests.support.graphs import on
 from tests.support.openai_mock import KEY, Ending, Error, OpenAIMock, call, validate_turns
-from tests.support.provider_mocks import Azure, Claude, Gemini, Ollama, Responses
+from tests.support.provider_mocks import (
+    EVERY,
+    HOSTED,
+    Azure,
+    Claude,
+    Gemini,
+    Ollama,
+    Responses,
+    using,
+)
 
 pytestmark = pytest.mark.slow
 
-EVERY = [OpenAIMock, Responses, Azure, Claude, Gemini, Ollama]
-HOSTED = EVERY[:-1]
 FACT = {"text": "Keeps bees", "quote": "I keep bees"}
-
-
-def using(*kinds):
-    return pytest.mark.parametrize("provider", kinds, indirect=True)
-
-
-@pytest.fixture
-def provider(request, configure):
-    with request.param() as mock:
-        configure(**mock.env, HAFIZ_MODEL_RETRIES=0, HAFIZ_RERANKER="off")
-        yield mock
-    assert mock.rejected == []
-
-
-@pytest.fixture(params=["whole", "streamed"])
-def turn(request, hafiz):
-    """Send a message, and return the reply as it was saved."""
-
-    async def send(text, thread="a"):
-        modes = ["values", "messages"] if request.param == "streamed" else ["values"]
-        async for _ in hafiz.assistant.astream({"messages": [text]}, on(thread), stream_mode=modes):
-            pass
-        return (await hafiz.state(thread))["messages"][-1]
-
-    return send
 
 
 @using(*EVERY)

@@ -5,6 +5,7 @@ import itertools
 import json
 import re
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -21,6 +22,31 @@ class Error(Exception):
     status: int
     message: str = "The mock was told to fail."
     code: str | None = None
+    wait: float = 0.001
+    """The seconds that the client is asked to wait before it tries again."""
+
+
+@dataclass
+class StreamError:
+    """Return this for a 200 stream that begins a reply, and then sends an error in this form.
+
+    The Responses API has three: "error" (nested), "flat" (its documented event) and "failed".
+    """
+
+    code: str | int
+    message: str = "The mock was told to fail."
+    form: str = "error"
+
+
+@dataclass
+class Drip:
+    """Return this for a stream that first sends one "empty", "ping" or "thinking" event after
+    another, for so many seconds.
+    """
+
+    kind: str
+    seconds: float = 20
+    reply: str = "Late."
 
 
 @dataclass
@@ -51,6 +77,10 @@ def text_of(request, role=None):
     return "\n".join(parts)
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 1024  # With the default of 5, a crowd's connections wait for seconds.
+
+
 class OpenAIMock:
     """`reply(request)` gives text, tool calls or an `Error`. `script` queues replies first."""
 
@@ -61,9 +91,10 @@ class OpenAIMock:
         self.embedding_requests = 0
         self.rejected = []  # why requests were invalid
         self.stalls = False  # whether the reply being sent does
+        self.drip = self.stream_error = None  # of the reply being sent
         self.closed = threading.Event()
         self._script = []
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server = _Server(("127.0.0.1", 0), Handler)
         self._server.mock = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
         self.env = {
@@ -101,6 +132,10 @@ class OpenAIMock:
         reply = reply(request) if callable(reply) else reply
         if isinstance(reply, Error):
             raise reply
+        self.drip = reply if isinstance(reply, Drip) else None
+        self.stream_error = reply if isinstance(reply, StreamError) else None
+        reply = self.drip.reply if self.drip else reply
+        reply = Ending("cut", "You get 2") if self.stream_error else reply
         ending, reply = (reply.reason, reply.reply) if isinstance(reply, Ending) else (None, reply)
         self.stalls = ending == "stall"
         ending = "cut" if self.stalls else ending
@@ -115,6 +150,9 @@ class OpenAIMock:
 
     def error_body(self, error):
         return {"error": {"message": error.message, "code": error.code}}
+
+    def error_headers(self, error):
+        return [("Retry-After-Ms", str(error.wait * 1000))]
 
 
 def validate_turns(roles):
@@ -188,7 +226,9 @@ class Handler(BaseHTTPRequestHandler):
             try:
                 self.server.mock.serve(self, request)
             except Error as error:
-                self.send(json.dumps(self.server.mock.error_body(error)), error.status)
+                mock = self.server.mock
+                body = json.dumps(mock.error_body(error))
+                self.send(body, error.status, headers=mock.error_headers(error))
 
     def _embed(self, request):
         self.server.mock.embedded += request["input"]
@@ -221,14 +261,39 @@ class Handler(BaseHTTPRequestHandler):
         head["object"] = "chat.completion.chunk"
         events = [json.dumps(head | chunk) for chunk in chunks] + ["[DONE]"]
         events = events[: len(deltas)] if ending == "cut" else events
-        self.send("".join(f"data: {event}\n\n" for event in events), kind="text/event-stream")
+        if error := self.server.mock.stream_error:
+            events.append(json.dumps(self.server.mock.error_body(error)))
 
-    def send(self, body, status=200, kind="application/json"):
+        def event_of(delta):
+            return f"data: {json.dumps(head | {'choices': [{'index': 0, 'delta': delta}]})}\n\n"
+
+        drips = {
+            "empty": event_of({"role": "assistant", "content": ""}),
+            "thinking": event_of({"reasoning_content": "Hm."}),
+            "ping": ": ping\n\n",
+        }
+        self.stream([f"data: {event}\n\n" for event in events], drips)
+
+    def stream(self, events, drips, *, after=1, kind="text/event-stream"):
+        """Send these events. A `Drip` repeats one of `drips` after the first few."""
+        if not (drip := self.server.mock.drip):
+            return self.send("".join(events), kind=kind)
+        self.send_response(200)
+        self.send_header("Content-Type", kind)
+        self.end_headers()
+        self.wfile.write("".join(events[:after]).encode())
+        end = time.monotonic() + drip.seconds
+        while time.monotonic() < end and not self.server.mock.closed.wait(0.05):
+            self.wfile.write(drips[drip.kind].encode())
+        self.wfile.write("".join(events[after:]).encode())
+
+    def send(self, body, status=200, kind="application/json", headers=()):
         self.send_response(status)
         self.send_header("Content-Type", kind)
         stalls = status == 200 and self.server.mock.stalls
         self.send_header("Content-Length", str(len(body.encode()) + stalls))
-        self.send_header("Retry-After-Ms", "1")
+        for name, value in headers:
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body.encode())
         if stalls:

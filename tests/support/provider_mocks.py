@@ -8,6 +8,8 @@ import hashlib
 import json
 import uuid
 
+import pytest
+
 from tests.support import prompt_cache
 from tests.support.openai_mock import KEY, Error, OpenAIMock, validate_strict, validate_turns
 
@@ -17,15 +19,13 @@ def _signed(*parts):
     return base64.urlsafe_b64encode(digest).decode()
 
 
-def _events(handler, events):
-    lines = (
-        f"event: {each.get('type', 'message')}\ndata: {json.dumps(each)}\n\n" for each in events
-    )
-    handler.send("".join(lines), kind="text/event-stream")
+def _event(data):
+    return f"event: {data.get('type', 'message')}\ndata: {json.dumps(data)}\n\n"
 
 
 class _Provider(OpenAIMock):
     needs_key = True
+    wrong_key = (401, "Invalid key")
 
     def __init__(self):
         super().__init__()
@@ -37,7 +37,7 @@ class _Provider(OpenAIMock):
         headers = ("Authorization", "api-key", "x-api-key", "x-goog-api-key")
         given = [handler.headers[name] for name in headers]
         if self.needs_key and not {KEY, f"Bearer {KEY}"} & set(given):
-            raise Error(401, "Invalid key")
+            raise Error(*self.wrong_key)
         self.requests.append(request)
         self.respond(handler, request, *self.checked_reply(request, self.validate))
 
@@ -48,7 +48,7 @@ class Claude(_Provider):
         return {"HAFIZ_MODEL": model, "ANTHROPIC_API_URL": url, "ANTHROPIC_API_KEY": KEY}
 
     def error_body(self, error):
-        return {"type": "error", "error": {"type": "error", "message": error.message}}
+        return {"type": "error", "error": {"type": error.code or "error", "message": error.message}}
 
     def _signature(self, request, before):
         request = prompt_cache.unmarked(request)
@@ -67,6 +67,7 @@ class Claude(_Provider):
             for block in blocks:
                 assert block["type"] in ("text", "image", "thinking", "tool_use", "tool_result")
                 assert block["type"] != "text" or block["text"], "a text block is empty"
+                assert "phase" not in block, "Extra inputs are not permitted"
                 if block["type"] == "thinking":
                     is_bound = block["signature"] == self._signature(request, number)
                     assert is_bound, "The block is bound to a different conversation"
@@ -113,11 +114,21 @@ class Claude(_Provider):
             ]
         if ending != "cut":
             events += [{"type": "message_delta", "delta": stop} | usage, {"type": "message_stop"}]
-        _events(handler, events)
+        events += [self.error_body(self.stream_error)] if self.stream_error else []
+        thought = {"type": "content_block_delta", "index": 0}
+        drips = {
+            kind: _event(thought | {"delta": {"type": "thinking_delta", "thinking": text}})
+            for kind, text in (("empty", ""), ("thinking", "Hm."))
+        }
+        handler.stream([*map(_event, events)], drips | {"ping": _event({"type": "ping"})}, after=2)
 
 
 class Responses(_Provider):
     """OpenAI's Responses API, with nothing stored: an item cannot be named by its id alone."""
+
+    def __init__(self):
+        super().__init__()
+        self.phases = {}  # of each text that it has written
 
     def settings(self, url):
         return self.env | {"HAFIZ_MODEL": "openai:gpt-5.6-terra"}
@@ -140,6 +151,11 @@ class Responses(_Provider):
                 assert item.get("encrypted_content"), "Items are not persisted when store is false"
                 is_followed = following.get("type") == "function_call"
                 assert is_followed or following.get("role") == "assistant", "no following item"
+            if item.get("role") == "assistant":  # OpenAI takes it without, but answers worse.
+                content = item["content"]
+                text = content if isinstance(content, str) else content[0].get("text")
+                phase = self.phases.get(text)
+                assert not phase or item.get("phase") == phase, "a reply has lost its phase"
         if (form := request.get("text", {}).get("format", {})).get("strict"):
             validate_strict(form["schema"])
         self.usage.append(prompt_cache.openai(self.cache, request))
@@ -151,7 +167,8 @@ class Responses(_Provider):
         if text:
             part = {"type": kind, field: text, "annotations": []}
             items.append({"type": "message", "id": f"msg_{id_}", "role": "assistant"})
-            items[-1] |= {"content": [part], "status": "completed"}
+            self.phases[text] = "commentary" if calls else "final_answer"
+            items[-1] |= {"content": [part], "status": "completed", "phase": self.phases[text]}
         for each in calls:
             ids = {"id": f"fc_{each['id']}", "call_id": each["id"]}
             items.append({"type": "function_call"} | ids | each["function"])
@@ -192,7 +209,20 @@ class Responses(_Provider):
             events.append(at | {"type": "response.output_item.done", "item": item})
         if ending != "cut":
             events.append({"type": f"response.{whole['status']}", "response": whole})
-        _events(handler, events)
+        if error := self.stream_error:
+            fields = self.error_body(error)["error"]
+            failed = head | {"status": "failed", "error": fields}
+            forms = {
+                "error": {"type": "error", "error": fields},
+                "flat": {"type": "error"} | fields,
+                "failed": {"type": "response.failed", "response": failed},
+            }
+            events.append(forms[error.form])
+        thought = {"type": "response.reasoning_summary_text.delta", "item_id": items[0]["id"]}
+        thought |= {"output_index": 0, "summary_index": 0}
+        drips = {"empty": thought | {"delta": ""}, "thinking": thought | {"delta": "Hm."}}
+        drips["ping"] = {"type": "keepalive"}
+        handler.stream([*map(_event, events)], {k: _event(v) for k, v in drips.items()}, after=2)
 
 
 class Azure(Responses):
@@ -218,13 +248,33 @@ class Azure(Responses):
         handler._chat(request | {"model": self.MODELS[request["model"]]})
 
 
+def _validate_unions(value):
+    if isinstance(value, dict):
+        is_union = value.keys() & {"anyOf", "any_of"}
+        assert not is_union or len(value) == 1, "schema specified other fields alongside any_of"
+    for child in value.values() if isinstance(value, dict) else value:
+        if isinstance(child, dict | list):
+            _validate_unions(child)
+
+
 class Gemini(_Provider):
+    wrong_key = (400, "API key not valid. Please pass a valid API key.", "API_KEY_INVALID")
+
     def settings(self, url):
         model = "google_genai:gemini-3.8-flash"
         return {"HAFIZ_MODEL": model, "GOOGLE_GEMINI_BASE_URL": url, "GOOGLE_API_KEY": KEY}
 
     def error_body(self, error):
-        return {"error": {"code": error.status, "message": error.message, "status": "FAILED"}}
+        status = getattr(error, "status", error.code)
+        details = [{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": error.code}]
+        if status == 429:
+            delay = f"{getattr(error, 'wait', 0.001)}s"
+            details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay}]
+        body = {"code": status, "message": error.message, "status": "FAILED", "details": details}
+        return {"error": body}
+
+    def error_headers(self, error):
+        return []
 
     def validate(self, request):
         """Google also takes a placeholder signature, at a cost in quality. This does not."""
@@ -237,12 +287,20 @@ class Gemini(_Provider):
             for part in [part for part in content["parts"] if "functionCall" in part][:1]:
                 is_signed = part.get("thoughtSignature") == _signed(part["functionCall"]["name"])
                 assert is_signed, "Function call is missing a thought_signature"
+        parts = [part for content in contents for part in content["parts"]]
+        calls, results = (
+            {(part[kind].get("id"), part[kind]["name"]) for part in parts if kind in part}
+            for kind in ("functionCall", "functionResponse")
+        )
+        assert all(id_ for id_, _ in results), "a functionResponse has no id"
+        assert calls == results, "functionResponse.id does not match functionCall.id"
+        _validate_unions(request.get("tools", []))
 
     def respond(self, handler, request, text, calls, ending):
         parts = [{"text": text, "thoughtSignature": _signed(text)}] if text else []
         for each in calls:
             name, arguments = each["function"].values()
-            call = {"functionCall": {"name": name, "args": json.loads(arguments)}}
+            call = {"functionCall": {"id": each["id"], "name": name, "args": json.loads(arguments)}}
             parts.append(call | ({} if parts else {"thoughtSignature": _signed(name)}))
         reason = {"length": "MAX_TOKENS", "content_filter": "SAFETY", "cut": None}.get(
             ending, "STOP"
@@ -252,7 +310,13 @@ class Gemini(_Provider):
         if ending == "refusal":
             body = {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}
         if "stream" in handler.path:
-            return handler.send(f"data: {json.dumps(body)}\n\n", kind="text/event-stream")
+            events = [body, *([self.error_body(self.stream_error)] if self.stream_error else [])]
+            parts = {"empty": {"text": ""}, "thinking": {"text": "Hm.", "thought": True}}
+            drips = {"ping": "\n"}
+            for kind, part in parts.items():
+                chunk = {"candidates": [{"content": {"role": "model", "parts": [part]}}]}
+                drips[kind] = f"data: {json.dumps(chunk)}\n\n"
+            return handler.stream([f"data: {json.dumps(e)}\n\n" for e in events], drips, after=0)
         handler.send(json.dumps(body))
 
 
@@ -281,6 +345,19 @@ class Ollama(_Provider):
         lines = [{"model": request["model"], "message": message, "done": False}]
         if ending != "cut":
             lines.append(lines[0] | last | {"message": {"role": "assistant", "content": ""}})
-        handler.send(
-            "".join(f"{json.dumps(line)}\n" for line in lines), kind="application/x-ndjson"
-        )
+        lines += [self.error_body(self.stream_error)] if self.stream_error else []
+        drips = {}
+        for kind, thinking in (("empty", ""), ("thinking", "Hm.")):
+            thought = {"role": "assistant", "content": "", "thinking": thinking}
+            drips[kind] = json.dumps(lines[0] | {"message": thought}) + "\n"
+        events = [f"{json.dumps(line)}\n" for line in lines]
+        handler.stream(events, drips, after=0, kind="application/x-ndjson")
+
+
+EVERY = [OpenAIMock, Responses, Azure, Claude, Gemini, Ollama]
+HOSTED = EVERY[:-1]
+
+
+def using(*kinds):
+    """Run a test with each of these as its `provider`."""
+    return pytest.mark.parametrize("provider", kinds, indirect=True)
