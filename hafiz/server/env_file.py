@@ -22,7 +22,7 @@ def fault(path: Path) -> str | None:
             name = re.match(r"\s*(?:export\s+)?([A-Z][A-Z0-9_]*)\s*[=:\s]", text)
             return (
                 f"Line {line} of {path}{f' ({name[1]})' if name else ''} cannot be read. Write "
-                "NAME=value, and put a value that holds double quotes in single ones."
+                "NAME=value, with no quotes around the value."
             )
     return None
 
