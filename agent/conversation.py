@@ -19,21 +19,20 @@ def user_messages(messages: Sequence[BaseMessage]) -> list[HumanMessage]:
 
 def since_last_question(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
     """The user's last message and all that followed it."""
-    last = user_messages(messages)[-1:]
-    start = next((n for n, m in enumerate(messages) if last and m is last[0]), len(messages))
-    return list(messages[start:])
+    for start in reversed(range(len(messages))):
+        if user_messages([messages[start]]):
+            return list(messages[start:])
+    return []
 
 
 def typed(message: BaseMessage) -> str:
     """What the user typed, in a message as it is sent to the model."""
-    return re.split(r"\n\n<(?:notes>\n|attachment )", message.text)[0].strip()
+    return re.split(r"\n\n<(?:notes>\n|attachment |sent>)", message.text)[0].strip()
 
 
-def is_from_documents(message: BaseMessage) -> bool:
-    """Whether it is a tool's result that shows documents, whose text must not be kept elsewhere."""
-    return (
-        isinstance(artifact := getattr(message, "artifact", None), dict) and "citations" in artifact
-    )
+def with_extras(message: AnyMessage, **extras: Any) -> AnyMessage:
+    """A copy with more `additional_kwargs`, which no model is sent."""
+    return message.model_copy(update={"additional_kwargs": message.additional_kwargs | extras})
 
 
 def with_text(message: AnyMessage, text: str) -> AnyMessage:

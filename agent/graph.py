@@ -11,11 +11,13 @@ from langchain.agents.middleware import AgentMiddleware, ToolErrorMiddleware
 from agent import prompts, remembering
 from agent.context import Context
 from agent.memory.middleware import Memory
+from agent.middleware.attachments import Attachments
 from agent.middleware.guard import Guard
 from agent.middleware.history import History
 from agent.middleware.model import ChooseModel, describe_error
 from agent.middleware.reminders import Reminders
 from agent.models import OfflineModel
+from agent.rag.history import as_documents_stand
 from agent.rag.middleware import Documents
 from agent.state import State
 from store_config.embeddings import embeddings
@@ -31,7 +33,12 @@ memory = Memory(
 
 middleware: list[AgentMiddleware[Any, Any]] = [
     Guard(),  # may this user send this input to this thread?
-    History(),  # keeps the conversation valid, and short enough to send
+    History(  # what the model is sent of the thread: a summary, and the latest turns
+        views=[
+            as_documents_stand,  # without passages that were removed
+        ]
+    ),
+    Attachments(),  # adds the text of the files that fit
     memory,  # the memory tools; recalls before the turn, and records it afterwards
     Documents(),  # the document tools; checks the reply's citations
     *([Reminders()] if Settings().reminders else []),  # for a small model

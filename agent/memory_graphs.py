@@ -13,6 +13,7 @@ from agent.graph import memory as setup
 from agent.memory.graph import memory_graph
 from agent.memory.reflect import reflect_graph
 from agent.remembering import unqueue
+from hafiz.conversations import recovery
 from store_config import loopback
 
 
@@ -26,12 +27,13 @@ class ThisServer:
         self, user: str, runtime: Any, thread: str | None = None
     ) -> dict[str, list[Any]]:
         async def read() -> dict[str, list[Any]]:
-            found = {}
+            found: dict[str, list[Any]] = {}
             for key in [thread] if thread else await threads_of(user, runtime):
                 with suppress(NotFoundError):
-                    values: Any = (await loopback.client().threads.get_state(key))["values"]
-                    if values and values.get("owner") == user and values.get("messages"):
-                        found[key] = convert_to_messages(values["messages"])
+                    state: Any = await loopback.client().threads.get_state(key)
+                    if (state["values"] or {}).get("owner") == user:
+                        messages = await recovery.from_api(loopback.client(), key, state)
+                        found |= {key: convert_to_messages(messages)} if messages else {}
             return found
 
         if not on_server(runtime):

@@ -52,7 +52,12 @@ def _gather_turn(state: dict[str, Any]) -> dict[str, Any]:
     return rest | {"turn": turn}
 
 
-ASSISTANT_STATE = Format("thread", migrations=[_add_turn_fields, _gather_turn])
+def _keep_messages(state: dict[str, Any]) -> dict[str, Any]:
+    """In version 4 a summary replaces nothing. `format` has the guard recover what one did."""
+    return state | {"turn": {"format": 3} | (state.get("turn") or {})}
+
+
+ASSISTANT_STATE = Format("thread", migrations=[_add_turn_fields, _gather_turn, _keep_messages])
 
 
 def defaults(state: Mapping[str, Any]) -> dict[str, Any]:

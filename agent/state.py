@@ -8,11 +8,10 @@ from typing import Annotated, Any, NotRequired, Required
 
 from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import AnyMessage
-from langgraph.channels import DeltaChannel
-from langgraph.graph.message import _messages_delta_reducer
 from typing_extensions import TypedDict
 
 from agent.migrations import ASSISTANT_STATE, RetiredFields, version_channel
+from hafiz.conversations.channel import Messages
 
 Reducer = Callable[[Sequence[str] | None, Sequence[str] | None], list[str]]
 
@@ -38,15 +37,15 @@ class TurnRecord(TypedDict, total=False):
     refusal: str
     """Why the input was turned away, if it was."""
     format: int
-    """The thread format in which a turn was paused, if that is not the current one."""
+    """The thread format in which the turn began, if that is not the current one."""
 
 
 _Version = version_channel(ASSISTANT_STATE)
 
 
 class State(RetiredFields):
-    messages: Required[Annotated[list[AnyMessage], DeltaChannel(_messages_delta_reducer)]]
-    """Merges by message id. A checkpoint holds only what changed, so storage grows linearly."""
+    messages: Required[Annotated[list[AnyMessage], Messages()]]
+    """Merges by message id. The whole conversation. A question has its time in `at`, an extra."""
 
     owner: NotRequired[Annotated[str, PrivateStateAttr]]
     """Written once. The thread's first user."""

@@ -10,27 +10,33 @@ from langchain.agents.middleware import (
     ModelRequest,
     ModelResponse,
     ToolCallRequest,
+    hook_config,
 )
 from langchain_core.messages import AnyMessage, RemoveMessage, SystemMessage, ToolMessage
 from langgraph.config import get_config
 from langgraph.runtime import Runtime
-from langgraph.types import Command
+from langgraph.types import Command, Overwrite
 
-from agent.access import Refused, allowed_model, refuse, user_of
+from agent.access import Refused, allowed_model, refuse, thread_of, user_of
 from agent.context import Context, context_of
-from agent.conversation import user_messages
-from agent.middleware.attachments import with_files_read
+from agent.conversation import since_last_question, user_messages, with_extras
 from agent.migrations import ASSISTANT_STATE, defaults
 from agent.prompts import GROUND_RULES, with_section
 from agent.search.records import now
 from agent.state import State, TurnRecord
 from agent.turn import turn_of
+from hafiz.conversations import recovery
+from hafiz.conversations.files import BadFile, with_files_read
 from store_config import sizes
 from store_config.settings import settings
 
+CLEAR = "/clear"
+CLEARED = ("messages", "remembered", "sources", "set_aside")
+"""The lists that it empties."""
+
 
 class Guard(AgentMiddleware[State, Context]):
-    """Admits the input, writes the turn's record, and opens the system prompt.
+    """Admits the input, writes the turn's record, obeys `/clear`, and opens the system prompt.
 
     A run that resumes after a pause skips `before_agent`. So the wrappers of model and tool calls
     check the user again, and upgrade state that an earlier release wrote.
@@ -38,6 +44,7 @@ class Guard(AgentMiddleware[State, Context]):
 
     state_schema = State
 
+    @hook_config(can_jump_to=["end"])
     async def abefore_agent(self, state: State, runtime: Runtime[Context]) -> dict[str, Any]:
         is_new = get_config()["metadata"]["langgraph_step"] == 1
         upgrade = ASSISTANT_STATE.changes(state)
@@ -47,11 +54,7 @@ class Guard(AgentMiddleware[State, Context]):
         try:
             update["owner"], model = user_of(state, runtime), allowed_model(runtime)
             _check(new, state["messages"])
-            has_parts = any(
-                m.type == "human" and isinstance(m.content, list) for m in state["messages"]
-            )
-            if has_parts and (read := await with_files_read(state["messages"], update["owner"])):
-                update["messages"] = read
+            read = await _read(state["messages"], update["owner"])
         except Refused as refusal:
             # The input is saved already, and a node that raises writes nothing. So take the
             # input out here, and fail the run before the model is called.
@@ -61,13 +64,22 @@ class Guard(AgentMiddleware[State, Context]):
             removals = [RemoveMessage(str(message.id)) for message in refused]
             turn = state.get("turn", {}) | {"refusal": str(refusal)}
             return update | {"messages": removals, "turn": turn}
-        turn = TurnRecord(
-            message=user_messages(state["messages"])[-1].id,
+        question = since_last_question(state["messages"])[0]
+        update["turn"] = turn = TurnRecord(
+            message=question.id,
             context=context.model_dump(exclude={"user_id"}, exclude_defaults=True),
             model=model,
             started_at=now(),
         )
-        return update | {"turn": turn}
+        if question.text.strip().lower() == CLEAR:
+            emptied = {name: Overwrite([]) for name in CLEARED if name in state}
+            return update | emptied | {"summary": None, "jump_to": "end"}
+        read[question.id] = with_extras(read.get(question.id, question), at=turn["started_at"])
+        if "format" in (last := state.get("turn", {})):  # an earlier release had the last turn
+            messages = [read.get(message.id, message) for message in state["messages"]]
+            whole = await recovery.in_run(thread_of(runtime), messages, last)
+            return update | {"messages": Overwrite(whole)}
+        return update | {"messages": list(read.values())}
 
     async def awrap_model_call(
         self,
@@ -94,6 +106,15 @@ class Guard(AgentMiddleware[State, Context]):
         return await handler(request.override(state=state))
 
 
+async def _read(messages: list[AnyMessage], user: str) -> dict[str | None, AnyMessage]:
+    """By id, the messages that change as their files are read."""
+    try:
+        read = await with_files_read(messages, since_last_question(messages)[0], user)
+    except BadFile as fault:
+        refuse("attachment", str(fault))
+    return {message.id: message for message in read}
+
+
 def _input(state: State) -> list[AnyMessage]:
     """The messages that this run brought: those after the last admitted one and its reply."""
     messages, admitted = state["messages"], state.get("turn", {}).get("message")
@@ -111,7 +132,7 @@ def _unanswered(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
 
 
 def _check(new: Sequence[AnyMessage], messages: Sequence[AnyMessage]) -> None:
-    asked = user_messages(new) or user_messages(messages)[-1:]
+    asked = user_messages(new) or since_last_question(messages)[:1]
     last = asked[-1].content_blocks if asked else []
     has_files = asked and asked[-1].additional_kwargs.get("attachments")  # read in an earlier run
     if not has_files and all(b["type"] == "text" and not b["text"].strip() for b in last):

@@ -5,21 +5,94 @@ changed or been closed to the user. From then on it is withheld, with the replie
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+from zlib import crc32
 
-from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolMessage
 
 from agent.access import AnyRuntime
+from agent.conversation import with_extras
 from agent.rag.access import passages_in, passages_stand, reference, unchanged
 from agent.rag.evidence import Citation, as_json, same, source_list
-from agent.turn import Turn
+from agent.turn import Turn, turn_of
 from hafiz.marks import Scope, respelled, without_marks
 from store_config.text import fold
+
+FALLEN = "fallen"
+"""The key, in a reply's `response_metadata`, for the passages that had fallen before it."""
 
 _PASSAGES_WITHHELD = (
     "{} passages of this result are no longer shown. Search again if you need them."
 )
 _REPLY_WITHHELD = "(This reply is no longer shown: it drew on passages that no longer stand.)"
+
+Fallen = dict[int, list[Citation]]
+"""By a message's position, those of its passages that have changed or been closed to the user."""
+
+
+async def as_documents_stand(
+    messages: list[AnyMessage], state: Mapping[str, Any], runtime: AnyRuntime
+) -> list[AnyMessage]:
+    """A view for `History`: without fallen passages, and the replies that drew on them.
+
+    Any other reply that was written while such a passage stood may repeat it in other words. It is
+    marked `from_documents`, which keeps it out of summaries.
+    """
+    if not (fallen := await fallen_in(messages, turn_of(state, runtime), runtime)):
+        return messages
+    viewed, mark, figures, just_read = list(messages), 0, set[str](), False
+    for position in range(min(fallen), len(messages)):
+        message, own = messages[position], fallen.get(position, [])
+        mark = _with(mark, own)
+        if message.type == "human":
+            just_read = False
+        elif message.type == "tool" and own:
+            viewed[position], just_read = _without(own, message), True
+            figures.update(*(_figures(each["text"]) for each in own))
+        elif message.type == "ai" and not message.tool_calls:
+            saw_one = message.response_metadata.get(FALLEN) != mark
+            is_uncited = just_read and not passages_in(message)
+            if own or (saw_one and (is_uncited or _has_one_of(figures, message))):
+                viewed[position] = AIMessage(_REPLY_WITHHELD, id=message.id)
+            elif saw_one:
+                viewed[position] = with_extras(message, from_documents=True)
+    return viewed
+
+
+async def fallen_in(messages: Sequence[AnyMessage], turn: Turn, runtime: AnyRuntime) -> Fallen:
+    start = len(messages) - len(turn.messages)
+    held = [
+        (position, passage)
+        for position, message in enumerate(messages)
+        if message.type == "tool" or "citations" in message.additional_kwargs
+        for passage in passages_in(message)
+    ]
+    # A long thread shows the same passage many times, so each is looked up once.
+    earlier = {_identity(each): each for position, each in held if position < start}
+    new = {_identity(each): each for position, each in held if position >= start}
+    # This turn's searches have checked the user's rights. A run that a reviewer resumed could not.
+    stand = await passages_stand(runtime, turn.user, list(map(reference, earlier.values())))
+    stand += await unchanged(runtime, list(map(reference, new.values())))
+    stale = {each for each, stands in zip([*earlier, *new], stand, strict=True) if not stands}
+    fallen: Fallen = {}
+    for position, passage in held if stale else ():
+        if _identity(passage) in stale:
+            fallen.setdefault(position, []).append(passage)
+    return fallen
+
+
+def mark_of(fallen: Fallen) -> int:
+    """What a reply records under `FALLEN`, to show that its prompt held none of these."""
+    return _with(0, [passage for passages in fallen.values() for passage in passages])
+
+
+def numbers_in(message: BaseMessage) -> list[int]:
+    """The numbers of the passages that a tool's result shows, or showed until they fell."""
+    if not isinstance(message, ToolMessage) or not isinstance(message.artifact, dict):
+        return []
+    return [*(each["n"] for each in passages_in(message)), *message.artifact.get("withheld", [])]
 
 
 async def as_sent(
@@ -27,58 +100,54 @@ async def as_sent(
 ) -> list[AnyMessage]:
     """`only_new` also withholds the passages of earlier turns that still stand."""
     start = len(messages) - len(turn.messages)
-    earlier, new = (
-        [passage for message in part for passage in passages_in(message)]
-        for part in (messages[:start], messages[start:])
-    )
-    # This turn's searches have checked the user's rights. A run that a reviewer resumed could not.
-    stand = await passages_stand(runtime, turn.user, list(map(reference, earlier)))
-    stand += await unchanged(runtime, list(map(reference, new)))
-    stale = [each for each, stands in zip(earlier + new, stand, strict=True) if not stands]
-
+    fallen = await fallen_in(messages, turn, runtime)
     sent: list[AnyMessage] = []
     given: list[Citation] = []
-    just_given: list[Citation] = []
     for position, message in enumerate(messages):
-        if message.type == "human":
-            just_given = []
-        elif isinstance(message, ToolMessage) and (passages := passages_in(message)):
-            given, just_given = given + passages, just_given + passages
-            hidden = passages if only_new and position < start else stale
+        passages = passages_in(message)
+        if isinstance(message, ToolMessage) and passages:
+            given += passages
+            hidden = passages if only_new and position < start else fallen.get(position, [])
             message = _without(hidden, message)
-        elif isinstance(message, AIMessage) and not message.tool_calls:
-            if stale and _drew_on(stale, message, given, just_given):
-                message = AIMessage(_REPLY_WITHHELD, id=message.id)
-            elif passages_in(message):
-                message = _as_written(message, given)
+        elif isinstance(message, AIMessage) and passages and not message.tool_calls:
+            withheld = AIMessage(_REPLY_WITHHELD, id=message.id)
+            message = withheld if position in fallen else _as_written(message, given)
         sent.append(message)
     return sent
+
+
+def _identity(passage: Citation) -> tuple[str | None, ...]:
+    return passage.get("collection"), passage["source"], passage.get("heading"), passage["text"]
+
+
+def _with(mark: int, passages: Sequence[Citation]) -> int:
+    """The mark, carried on over some more fallen passages."""
+    for passage in passages:
+        mark = crc32(b"%d," % passage["n"], mark)
+    return mark
 
 
 def _without(hidden: Sequence[Citation], result: ToolMessage) -> ToolMessage:
     passages = passages_in(result)
     if (kept := [each for each in passages if each not in hidden]) == passages:
         return result
-    text = f"{as_json(kept)}\n\n{_PASSAGES_WITHHELD.format(len(passages) - len(kept))}"
-    artifact = result.artifact | {"citations": kept}
+    # `only_new` may come on top of a view, which has withheld some already.
+    withheld = result.artifact.get("withheld", []) + [p["n"] for p in passages if p not in kept]
+    text = f"{as_json(kept)}\n\n{_PASSAGES_WITHHELD.format(len(withheld))}"
+    artifact = result.artifact | {"citations": kept, "withheld": withheld}
     return result.model_copy(update={"content": text, "artifact": artifact})
 
 
-def _drew_on(
-    stale: Sequence[Citation],
-    reply: AIMessage,
-    given: Sequence[Citation],
-    just_given: Sequence[Citation],
-) -> bool:
-    """Whether it cites one of them, cites nothing after reading one, or has a figure of one."""
+def _has_one_of(figures: set[str], reply: AIMessage) -> bool:
+    """Whether it has one of these figures, which none of the passages that it cites gave it."""
+    if not figures & _figures(text := str(reply.text)):
+        return False
     cited = passages_in(reply)
-    if any(each in stale for each in cited or just_given):
-        return True
-    own = _figures(without_marks(reply.text.removesuffix(source_list(cited))))
-    own -= _figures(" ".join(each["text"] for each in cited))
-    return any(own & _figures(each["text"]) for each in given if each in stale)
+    own = _figures(without_marks(text.removesuffix(source_list(cited))))
+    return bool(figures & own.difference(*(_figures(each["text"]) for each in cited)))
 
 
+@lru_cache(maxsize=2048)
 def _figures(text: str) -> set[str]:
     """Numbers of two digits or more. Any reply may hold a "2"."""
     return set(re.findall(r"\d\d+", re.sub(r"(?<=\d)[,٬](?=\d{3})", "", fold(text))))

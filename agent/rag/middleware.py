@@ -16,7 +16,7 @@ from langgraph.types import Command
 
 from agent.context import Context
 from agent.prompts import with_section
-from agent.rag import tools
+from agent.rag import history, migrations, tools
 from agent.rag.access import (
     has_readable,
     named_in,
@@ -79,20 +79,20 @@ class Documents(AgentMiddleware[DocumentsState, Context]):
         self, request: ModelRequest[Context], handler: Handler
     ) -> ModelResponse | ExtendedModelResponse:
         turn = turn_of(request.state, request.runtime)
-        context, last = turn.context, request.messages[-1]
         if len(turn.messages) == 1:
-            await require_known(request.runtime, named_in(context))
-        if last.name == "search_documents" and tools.was_paused_in_format_1(request.state):
-            # There a person reviewed the tool's result, so that is the reply.
-            return ModelResponse([AIMessage(last.text)])
-        has_any = await has_readable(request.runtime, turn.user, named_in(context))
+            await require_known(request.runtime, named_in(turn.context))
+        if reply := migrations.reviewed_in_format_1(request.state):
+            return ModelResponse([reply])
+        has_any = await has_readable(request.runtime, turn.user, named_in(turn.context))
         request = with_section(request, _PROMPT if has_any else NO_DOCUMENTS)
-        if not any(map(passages_in, request.messages)):
-            return await handler(request)
+        fallen = await history.fallen_in(request.state["messages"], turn, request.runtime)
+        has_passages = any(passages_in(m) or history.numbers_in(m) for m in request.messages)
 
-        response = await write(request, handler)
+        response = await (write(request, handler) if has_passages else handler(request))
         reply = cast(AIMessage, response.result[0])
-        if reply.tool_calls:
+        if fallen:
+            reply.response_metadata[history.FALLEN] = history.mark_of(fallen)
+        if reply.tool_calls or not has_passages:
             return response
         if not (citations := passages_in(reply)):
             response.result += _marked_unanswered(turn.messages)

@@ -1,10 +1,16 @@
-"""The steps that bring a question's stored state up to date."""
+"""The steps that bring a question's stored state up to date, and that finish an old search."""
 
+from collections.abc import Mapping
 from itertools import zip_longest
 from typing import Any
 
+from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.types import Command
+
+from agent.context import AnswerContext
 from agent.migrations import Format
-from agent.rag.evidence import cited_in, listed, numbered
+from agent.rag.evidence import cited_in, listed, numbered, place
+from agent.turn import turn_of
 from hafiz.marks import escaped, respelled, without_marks
 from store_config.text import language
 
@@ -59,3 +65,32 @@ def _without_hide_draft(state: dict[str, Any]) -> dict[str, Any]:
 
 
 RAG_STATE = Format("question", migrations=[_with_one_draft, _without_hide_draft])
+
+
+async def search_of_format_1(graph: Any, question: str, runtime: Any) -> Command[Any] | None:
+    """In thread format 1 a search ran the `rag` graph, so a paused one goes on in that graph."""
+    if not _began_in_format_1(runtime.state):
+        return None
+    turn = turn_of(runtime.state, runtime)
+    context = turn.context.model_dump() | {"user_id": turn.user, "model": turn.model}
+    result = await graph.ainvoke(
+        {"question": question}, context=AnswerContext.model_validate(context)
+    )
+    citations = result["citations"]
+    message = ToolMessage(
+        "\n".join([result["answer"], "", *map(place, citations)]).strip(),
+        artifact={"status": result["status"], "citations": citations},
+        tool_call_id=runtime.tool_call_id,
+    )
+    return Command(update={"messages": [message], "sources": [c["source"] for c in citations]})
+
+
+def reviewed_in_format_1(state: Mapping[str, Any]) -> AIMessage | None:
+    """There a person reviewed the search's result, so that is the reply."""
+    last = state["messages"][-1]
+    is_reviewed = last.name == "search_documents" and _began_in_format_1(state)
+    return AIMessage(last.text) if is_reviewed else None
+
+
+def _began_in_format_1(state: Mapping[str, Any]) -> bool:
+    return bool(state.get("turn", {}).get("format") == 1)

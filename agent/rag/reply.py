@@ -21,7 +21,7 @@ from agent.rag.evidence import (
     source_list,
     with_heading,
 )
-from agent.rag.history import as_sent
+from agent.rag.history import as_sent, numbers_in
 from agent.rag.judging import faithfulness
 from agent.rag.replies import fixed_reply
 from agent.turn import turn_of
@@ -40,7 +40,7 @@ async def write(request: ModelRequest[Context], handler: Handler) -> ModelRespon
     turn = turn_of(request.state, request.runtime)
     is_reviewed = review.is_on(turn.context.human_review)
     # The numbers of withheld passages still count, so that a mark of one is known to be wrong.
-    numbers = [p["n"] for m in request.messages if m.type == "tool" for p in passages_in(m)]
+    numbers = [number for message in request.messages for number in numbers_in(message)]
     scope = Scope(max(numbers, default=0), any(map(passages_in, turn.messages)))
     # Only a search sets off a review, so the model must not answer from an earlier turn's.
     messages = await as_sent(request.messages, turn, request.runtime, only_new=is_reviewed)

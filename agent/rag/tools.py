@@ -1,6 +1,6 @@
 """The assistant's document tools. Each passage gets a number that is its own in the thread."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import ceil
 from typing import Annotated, Any
 
@@ -9,13 +9,13 @@ from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
 from agent.access import refuse
-from agent.context import AnswerContext, Context
+from agent.context import Context
+from agent.rag import migrations
 from agent.rag.access import named_in, passages_in, readable
 from agent.rag.collection import catalog, read_passages
-from agent.rag.evidence import Citation, Passage, as_json, numbered, place, with_heading
+from agent.rag.evidence import Citation, Passage, as_json, numbered, with_heading
 from agent.rag.graph import graph
 from agent.rag.retrieval import POOR, SHOWN, WEAK, Ranked, ranked, search
-from agent.rag.state import RagInput
 from agent.turn import turn_of
 from store_config.settings import settings
 from store_config.text import fold, language
@@ -40,8 +40,8 @@ async def search_documents(
     runtime: Runtime,
 ) -> Command[Any]:
     """Search the team's documents. They say nothing about the user's own life."""
-    if was_paused_in_format_1(runtime.state):
-        return await _resume_in_format_1(question, runtime)
+    if resumed := await migrations.search_of_format_1(graph, question, runtime):
+        return resumed
     runtime.stream_writer({"progress": {"step": "searching", "query": question}})
     # A model that translates the question may lose its point, so then both are searched for.
     turn = turn_of(runtime.state, runtime)
@@ -154,23 +154,3 @@ def _result(text: str, passages: list[Citation], runtime: Runtime, **more: Any) 
     message = ToolMessage(text, artifact=artifact, tool_call_id=runtime.tool_call_id)
     last = max((passage["n"] for passage in passages), default=0)
     return Command(update={"messages": [message], "last_passage": last})
-
-
-def was_paused_in_format_1(state: Mapping[str, Any]) -> bool:
-    return bool(state.get("turn", {}).get("format") == 1)
-
-
-async def _resume_in_format_1(question: str, runtime: Any) -> Command[Any]:
-    """In thread format 1 a search ran the `rag` graph, so a paused one goes on in that graph."""
-    turn = turn_of(runtime.state, runtime)
-    context = turn.context.model_dump() | {"user_id": turn.user, "model": turn.model}
-    result = await graph.ainvoke(
-        RagInput(question=question), context=AnswerContext.model_validate(context)
-    )
-    citations = result["citations"]
-    message = ToolMessage(
-        "\n".join([result["answer"], "", *map(place, citations)]).strip(),
-        artifact={"status": result["status"], "citations": citations},
-        tool_call_id=runtime.tool_call_id,
-    )
-    return Command(update={"messages": [message], "sources": [c["source"] for c in citations]})

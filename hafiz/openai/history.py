@@ -73,7 +73,7 @@ def _is_asked_elsewhere(message: Message) -> bool:
 def _shared(saved: list[Message], history: list[Message]) -> tuple[int, list[Message]]:
     """How many saved messages the client still has, and those of its history that come after.
 
-    Either may lack its start: a thread summarises it, and a client drops it to save tokens.
+    Either may lack its start: a client drops it to save tokens, and old releases summarised it.
     """
     ours = [n for n, each in enumerate(saved) if each["type"] == "human"]
     theirs = [n for n, each in enumerate(history) if each["role"] == "user"]

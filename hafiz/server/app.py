@@ -40,6 +40,7 @@ async def _lifespan(app: Starlette) -> AsyncIterator[None]:
     store: Store = await get_store()
     app.state.commit = commit = partial(_commit, saver, store)
     await saver.restore()
+    await expiry.recover_threads(saver)
     await _requeue_cut_off_runs(saver)
     _log.info("rows_restored", threads=len(rows.table("threads")), runs=len(rows.table("runs")))
     sweep = min(_interval(server_config.THREAD_TTL), _interval(store.ttl_config))

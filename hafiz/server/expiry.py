@@ -1,16 +1,18 @@
-"""Thread TTLs, which the development runtime accepts and never applies."""
+"""Thread TTLs, which the development runtime accepts and never applies, and old threads' upkeep."""
 
 from datetime import UTC, datetime, timedelta
 
 import structlog
+from langchain_core.messages import AnyMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.store.base import BaseStore
 from langgraph_api import config as server_config
 from langgraph_api.graph import GRAPHS, get_graph
 from langgraph_runtime_inmem import database, ops
 
+from hafiz.conversations import recovery
 from hafiz.server import rows
-from hafiz.server.history import rebuilt
+from hafiz.server.history import rebuilt, recovered
 from hafiz.server.saver import Saver
 
 _log = structlog.get_logger(__name__)
@@ -31,6 +33,34 @@ async def expire_threads(saver: Saver, store: BaseStore) -> None:
             log.warning("thread_not_expired", error=type(error).__name__)
         else:
             log.info("thread_expired")
+
+
+async def recover_threads(saver: Saver) -> None:
+    """Put the turns that an old summary replaced back into each thread, for every client."""
+    for thread in list(rows.table("threads")):
+        values, thread_id = thread.get("values") or {}, str(thread["thread_id"])
+        if thread["metadata"].get("graph_id") != "assistant" or thread["status"] == "busy":
+            continue
+        try:
+            if not recovery.starts_with_summary(values.get("messages", [])):
+                continue
+            config: RunnableConfig = {"configurable": {"thread_id": thread_id, "checkpoint_ns": ""}}
+            latest = await saver.aget_tuple(config)
+            if not latest or not recovery.may_lack_turns(values):
+                continue
+            if whole := await recovered(saver, latest):
+                latest.checkpoint["channel_values"]["messages"] = whole
+                await saver.replace(latest)
+            # Also if the checkpoint was whole already: a crash may have come before this.
+            _list_with(thread, await recovery.saved_messages(saver, latest))
+        except Exception as error:  # One unreadable thread must not stop the server.
+            _log.warning("thread_not_recovered", thread_id=thread_id, error=type(error).__name__)
+
+
+def _list_with(thread: rows.Row, messages: list[AnyMessage]) -> None:
+    """A search reads a thread's messages from its row."""
+    thread["values"]["messages"] = [message.model_dump() for message in messages]
+    rows.touch(thread["thread_id"])
 
 
 def _due(thread: rows.Row) -> str | None:
@@ -73,6 +103,8 @@ async def _keep_latest(saver: Saver, store: BaseStore, thread: rows.Row) -> bool
                 f"DELETE FROM {table} WHERE thread_id = ? AND checkpoint_id < ?", args
             )
         await saver.conn.commit()
+    if recovery.starts_with_summary((thread.get("values") or {}).get("messages", [])):
+        _list_with(thread, await recovery.saved_messages(saver, latest))
     rows.Tables(thread["thread_id"])["runs"] = rows.active.get(thread["thread_id"], [])
     rows.touch(thread["thread_id"])
     return True

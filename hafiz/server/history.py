@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from langchain_core.messages import AnyMessage
 from langgraph.channels.delta import DeltaChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+
+from hafiz.conversations import recovery
 
 
 async def rebuilt(
@@ -29,4 +32,18 @@ async def rebuilt(
             channel = spec.from_checkpoint(history[name].get("seed"))
             channel.replay_writes(history[name]["writes"])
             values[name] = channel.get()
+    if own_graph == "assistant" and (messages := await recovered(saver, latest)):
+        values["messages"] = messages
     return values
+
+
+async def recovered(
+    saver: BaseCheckpointSaver[Any], latest: CheckpointTuple
+) -> list[AnyMessage] | None:
+    """The whole conversation, if only the history holds turns that an old summary replaced."""
+    if not recovery.may_lack_turns(latest.checkpoint["channel_values"]):
+        return None
+    messages = await recovery.saved_messages(saver, latest)
+    thread = latest.config["configurable"]["thread_id"]
+    whole = await recovery.from_checkpointer(saver, thread, messages)
+    return None if whole is messages else whole

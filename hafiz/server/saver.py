@@ -126,6 +126,14 @@ class Saver(AsyncSqliteSaver):
             await self.conn.commit()
             return True
 
+    async def replace(self, saved: CheckpointTuple) -> None:
+        """Store a checkpoint's values anew, in its own place."""
+        query = """UPDATE checkpoints SET type = ?, checkpoint = ?
+        WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"""
+        values = (*self.serde.dumps_typed(saved.checkpoint), *_place(saved.config))
+        self._writes.append((query, [values]))
+        await self.save()
+
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         """Every run starts here, so its thread is on disk, and deletions done, before it writes."""
         await self.save()

@@ -13,8 +13,9 @@ from starlette.background import BackgroundTask
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from hafiz.conversations import recovery
 from hafiz.requests import Caller, Problem, parsed
-from hafiz.turns import MAX_COMMENT_CHARS, extras, messages_in
+from hafiz.turns import MAX_COMMENT_CHARS, extras
 from hafiz.web import views
 from hafiz.web.endpoints import endpoint, path_id
 from store_config.namespaces import user_namespace
@@ -61,7 +62,8 @@ async def rate(request: Request, caller: Caller) -> Response:
     if not given.rating:  # Whatever has become of the reply, or of its thread.
         await _rate(caller, thread, given.reply, rating=None)
         return _done(BackgroundTask(_unsend, key))
-    turns = views.split(messages_in(await caller.sdk.threads.get_state(thread)))
+    state = await caller.sdk.threads.get_state(thread)
+    turns = views.split(await recovery.from_api(caller.sdk, thread, state))
     turn = next((each for each in turns if each[-1]["id"] == given.reply), [])
     if not turn or not (reply := views.reply_of(turn)):
         raise Problem(409, "stale", "That reply is no longer in this conversation.")

@@ -34,8 +34,6 @@ class Question(BaseModel):
     """The user has agreed to give up what waits for a decision."""
     replaces: str | None = None
     """The id of the question that is edited, or asked again."""
-    checkpoint: uuid.UUID | None = None
-    """Where to find that question, if a summary has replaced it since."""
     timezone: str | None = None
     collection: str | None = None
 

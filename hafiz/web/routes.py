@@ -11,7 +11,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hafiz.web import earlier, feedback, graphs, runs, signin, threads
+from hafiz.web import feedback, graphs, runs, signin, threads
 
 _STATIC = Path(__file__).with_name("static")
 _HEADERS = {
@@ -59,7 +59,6 @@ routes: list[BaseRoute] = [
     Route(_THREAD, threads.read),
     Route(_THREAD, threads.rename, methods=["PATCH"]),
     Route(_THREAD, threads.delete, methods=["DELETE"]),
-    Route(f"{_THREAD}/earlier", earlier.turns),
     Route(f"{_THREAD}/ask", runs.ask, methods=["POST"]),
     Route(f"{_THREAD}/resume", runs.resume, methods=["POST"]),
     Route(f"{_THREAD}/stop", runs.stop, methods=["POST"]),

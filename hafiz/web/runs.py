@@ -10,8 +10,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from hafiz import pauses
+from hafiz.conversations import recovery
 from hafiz.requests import Caller, Problem, parsed
-from hafiz.turns import Message, extras, messages_in, removals
+from hafiz.turns import Message, extras, removals
 from hafiz.web import privacy, streams, views
 from hafiz.web.endpoints import endpoint, path_id
 from hafiz.web.questions import Question
@@ -43,8 +44,6 @@ async def ask(request: Request, caller: Caller) -> Response:
     """Send a question. An edit takes its message's place and id, and removes all that followed."""
     thread, question = path_id(request, "thread"), await parsed(request, Question)
     messages = await _as_seen(caller, thread, question)
-    if checkpoint := str(question.checkpoint or "") or None:
-        messages = messages_in(await caller.sdk.threads.get_state(thread, checkpoint_id=checkpoint))
     undone = list(dropwhile(lambda message: message["id"] != question.replaces, messages))
     if question.replaces and not undone:
         raise Problem(409, "stale", "That message is no longer in this conversation.")
@@ -56,7 +55,6 @@ async def ask(request: Request, caller: Caller) -> Response:
         input={"messages": [*removals(undone[1:]), message]},
         context=caller.context(**question.context(message)),
         if_not_exists="create" if question.seen is None else "reject",
-        checkpoint_id=checkpoint,
     )
     if len(undone) == len(messages):  # It is the first question.
         title = views.title(question.text) or views.title(" ".join(extras(message)["files"]))
@@ -72,7 +70,8 @@ async def _as_seen(caller: Caller, thread: str, question: Question) -> list[Mess
         if question.seen is None:  # The page chooses a new thread's id, and the run creates it.
             return []
         raise Problem(404, "gone", "This conversation was deleted.") from None
-    if views.version(messages := messages_in(state)) != (question.seen or ""):
+    messages = await recovery.from_api(caller.sdk, thread, state)
+    if views.version(messages) != (question.seen or ""):
         raise Problem(409, "stale", "This conversation has changed since the page read it.")
     if pauses.in_state(thread, state) and not question.withdraws:
         raise Problem(409, "stale", "A new message would cancel what waits for a decision.")

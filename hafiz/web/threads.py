@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from starlette.requests import Request
 
 from hafiz import pauses
+from hafiz.conversations import recovery
 from hafiz.requests import Caller, parsed
 from hafiz.turns import is_question, is_summary, messages_in, text_of
 from hafiz.web import feedback, privacy, views
@@ -42,16 +43,17 @@ async def search(request: Request, caller: Caller) -> Any:
             limit=size,
             offset=offset,
         )
-        found += [each for each in page if _holds(each, wanted)]
+        found += [each for each in page if await _holds(caller, each, wanted)]
         if len(found) > limit or len(page) < size:
             break
     return {"threads": [_listed(each) for each in found[:limit]], "more": len(found) > limit}
 
 
-def _holds(thread: Thread, query: str) -> bool:
+async def _holds(caller: Caller, thread: Thread, query: str) -> bool:
     if not query:  # The page deletes one whose first message was refused, unless it was closed.
         return thread["status"] != "error" or (thread.get("values") or {}).get("messages") != []
-    said = (text_of(each) for each in messages_in(thread) if each["type"] != "tool")
+    messages = await recovery.from_api(caller.sdk, thread["thread_id"], thread)
+    said = (text_of(each) for each in messages if each["type"] != "tool")
     text = fold(" ".join([_title(thread), *said]))
     return all(word in text for word in words(query) or [query])
 
@@ -77,19 +79,19 @@ async def read(request: Request, caller: Caller) -> Any:
     # Runs first: one that ends before the state is read is still rejoined, and no reply is missed.
     run = await active_run(caller, thread)
     state: Any = await caller.sdk.threads.get_state(thread)
-    messages = messages_in(state)
+    messages = await recovery.from_api(caller.sdk, thread, state)
     if run:  # A queued run's question is not in the state yet.
         sent = {each["id"]: each for each in views.sent_with(run)}
         merged = {each["id"]: each for each in messages} | sent
         messages = [each for each in merged.values() if each["type"] != "remove"]
     ratings = await feedback.of_thread(caller, thread)
     messages = await privacy.marked(caller, thread, messages)
-    turns = [views.turn_view(turn) for turn in views.split(messages)]
+    turns = views.turn_views(messages)
     return {
         "title": title,
         "version": views.version(messages),
         "turns": [t | {"rating": t["reply"] and ratings.get(t["reply"]["id"])} for t in turns],
-        "summary": next((each["id"] for each in messages if is_summary(each)), None),
+        "summarised": any(map(is_summary, messages)),  # by an old release, and beyond recovery
         "run": run and run["run_id"],
         "pauses": [] if run else pauses.in_state(thread, state),
         "failure": None if run else _failure(state),

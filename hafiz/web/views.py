@@ -36,7 +36,12 @@ def reply_of(turn: list[Message]) -> Message | None:
     return last if last["type"] == "ai" and not last.get("tool_calls") else None
 
 
-def turn_view(turn: list[Message]) -> View:
+def turn_views(messages: list[Message]) -> list[View]:
+    turns = split(messages)
+    return [turn_view(turn, is_over=turn is not turns[-1]) for turn in turns]
+
+
+def turn_view(turn: list[Message], *, is_over: bool = False) -> View:
     question, reply = turn[0], reply_of(turn)
     blocks = question["content"] if isinstance(question["content"], list) else []
     blocks = [each for each in blocks if isinstance(each, dict) and each["type"] != "text"]
@@ -47,7 +52,7 @@ def turn_view(turn: list[Message]) -> View:
         "files": extras(question).get("files") or files or [each["type"] for each in blocks],
         "private": bool(extras(question).get("private")),
         "reply": reply and _reply_view(reply),
-        "calls": _calls(turn),
+        "calls": _calls([*turn, *_withdrawn(turn)] if is_over else turn),
         **_memory_changes(turn),
     }
 
@@ -60,6 +65,15 @@ def _reply_view(reply: Message) -> View:
         "body": tree(without_sources(reply)),
         "citations": [each | {"body": tree(each["text"])} for each in citations],
     }
+
+
+def _withdrawn(turn: list[Message]) -> list[Message]:
+    """A failed result for each call that the next question left without one."""
+    answered = {each.get("tool_call_id") for each in turn}
+    asked = (call["id"] for each in turn for call in each.get("tool_calls", []))
+    return [
+        {"tool_call_id": c, "status": "error", "content": ""} for c in asked if c not in answered
+    ]
 
 
 def _calls(turn: list[Message]) -> list[View]:

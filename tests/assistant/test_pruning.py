@@ -6,9 +6,8 @@ from tests.support.graphs import on
 
 
 @pytest.mark.parametrize("durability", ["sync", "exit"])
-@pytest.mark.parametrize("last", ["/clear", "Go on"])
-async def test_cleared_or_summarised_text_is_not_needed_to_rebuild_the_thread(
-    hafiz, openai, configure, last, durability
+async def test_cleared_text_is_not_needed_to_rebuild_the_thread(
+    hafiz, openai, configure, durability
 ):
     async def needed():
         saver = hafiz.assistant.checkpointer
@@ -21,8 +20,9 @@ async def test_cleared_or_summarised_text_is_not_needed_to_rebuild_the_thread(
         return str((latest.checkpoint, history))
 
     await hafiz.say("I collect zanzibarite. " * 9, "a")
-    assert "zanzibarite" in await needed()
     configure(HAFIZ_SUMMARISE_AFTER_TOKENS=20)
-    await hafiz.assistant.ainvoke({"messages": [last]}, on("a"), durability=durability)
+    openai.script("They collect zanzibarite.")
+    await hafiz.say("Go on", "a")
+    assert "They collect zanzibarite" in await needed()
+    await hafiz.assistant.ainvoke({"messages": ["/clear"]}, on("a"), durability=durability)
     assert "zanzibarite" not in await needed()
-    assert all(message.id for message in (await hafiz.state("a"))["messages"])

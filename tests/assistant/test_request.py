@@ -12,7 +12,7 @@ from langchain_core.messages import HumanMessage, RemoveMessage, SystemMessage
 from agent.access import Refused
 from agent.prompts import clock
 from tests.support.graphs import on
-from tests.support.openai_mock import Ending, call, text_of
+from tests.support.openai_mock import Ending, Error, call, text_of
 
 NOTES = "The gate code is 7741."
 PNG = {"type": "image", "base64": base64.b64encode(b"\x89PNG").decode(), "mime_type": "image/png"}
@@ -30,6 +30,10 @@ def attaching(*blocks, text="See this"):
 
 def file(text=NOTES, name="notes.txt"):
     return {"type": "file", "base64": encoded(text), "mime_type": "x/y", "filename": name}
+
+
+def sent_before_the_notes(openai):
+    return text_of(openai.requests[-1], "user").partition("<notes>")[0]
 
 
 async def test_each_request_starts_as_the_one_before_did(hafiz, openai):
@@ -87,8 +91,8 @@ async def test_an_attached_file_is_read_and_outlasts_a_summary(hafiz, openai, co
     assert NOTES in text_of(openai.requests[-1], "user")
     configure(HAFIZ_SUMMARISE_AFTER_TOKENS=10)
     for text in ("Something else", "And the code?"):
-        state = await hafiz.send(text, "a")
-    assert "See this" not in [message.text for message in state["messages"]]
+        await hafiz.say(text, "a")
+    assert "See this" not in sent_before_the_notes(openai)
     assert NOTES in text_of(openai.requests[-1], "user")
 
 
@@ -245,6 +249,51 @@ async def test_a_long_system_message_is_sent_whole_and_outlasts_a_summary(hafiz,
     assert len(openai.requests) == 1
     configure(HAFIZ_SUMMARISE_AFTER_TOKENS=10)
     for text in ("Something else", "And more"):
-        state = await hafiz.send(text, "a")
-    assert "Hi" not in [message.text for message in state["messages"]]
+        await hafiz.say(text, "a")
+    assert "Hi" not in sent_before_the_notes(openai)
     assert rules in text_of(openai.requests[-1], "system")
+
+
+def refusing_long_prompts(request):
+    if len(text_of(request)) < 60_000:
+        return "OK."
+    reason = "This model's maximum context length is 15000 tokens."
+    return Error(400, reason, "context_length_exceeded")
+
+
+def text_file(text, name):
+    return {"type": "text-plain", "text": text, "mime_type": "text/plain", "title": name}
+
+
+async def test_a_file_that_overflows_the_model_is_set_aside_and_the_talk_goes_on(hafiz, openai):
+    openai.reply = refusing_long_prompts
+    await hafiz.say(attaching(text_file(NOTES, "notes.txt")), "a")
+    reply = await hafiz.say(attaching(text_file("clause " * 12_000, "tender.txt")), "a")
+    assert ("too long" in reply, "tender.txt" in reply) == (True, True)
+    before = len(openai.requests)
+    assert [await hafiz.say(text, "a") for text in ("What is 2 + 2?", "Hello?")] == ["OK."] * 2
+    assert len(openai.requests) == before + 2
+    assert NOTES in text_of(openai.requests[-1])
+
+
+async def test_an_earlier_file_makes_room_for_a_new_one(hafiz, openai):
+    openai.reply = refusing_long_prompts
+    for word in ("first", "other"):
+        assert await hafiz.say(attaching(text_file(f"{word} " * 6_000, word)), "a") == "OK."
+    before = len(openai.requests)
+    await hafiz.say("Go on", "a")
+    [sent] = map(text_of, openai.requests[before:])
+    assert [each in sent for each in ("first first", "Set aside", "other other")] == [
+        False,
+        True,
+        True,
+    ]
+
+
+async def test_a_thread_keeps_only_its_latest_images(hafiz, openai):
+    image = PNG | {"base64": "A" * 5_200_000}
+    for number in range(5):
+        state = await hafiz.send(attaching(image, text=f"Photo {number}"), "a")
+    asked = state["messages"][::2]
+    assert [each.text for each in asked] == [f"Photo {number}" for number in range(5)]
+    assert [len(each.content_blocks) - 1 for each in asked] == [0, 0, 1, 1, 1]

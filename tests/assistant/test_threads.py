@@ -1,4 +1,4 @@
-"""Short-term memory: resuming, clearing, summarising and owning a thread."""
+"""Short-term memory: resuming, clearing and owning a thread."""
 
 import pytest
 from hypothesis import given
@@ -8,12 +8,12 @@ from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from agent.access import Refused
 from agent.conversation import count_tokens
-from agent.middleware.history import with_every_call_answered
 from agent.state import recent
+from hafiz.conversations.calls import with_every_call_answered
 from tests.support import stand_in
 from tests.support.features import has
 from tests.support.graphs import on
-from tests.support.openai_mock import Error, call, text_of
+from tests.support.openai_mock import text_of
 
 
 def texts(state):
@@ -86,50 +86,6 @@ async def test_a_token_outranks_the_context(hafiz):
     assert await hafiz.texts("episodic", "bob") == []
 
 
-def is_summary(request):
-    return "tools" not in request
-
-
-async def test_a_long_thread_is_summarised_with_calls_and_results_together(
-    hafiz, openai, configure
-):
-    configure(HAFIZ_SUMMARISE_AFTER_TOKENS=300)
-
-    def reply(request):
-        if is_summary(request):
-            return "ملخص"
-        searching = request["messages"][-1]["role"] == "user"
-        return [call("search_memory", query="شاي")] * searching or "حسنًا"
-
-    openai.reply = reply
-    for number in range(8):
-        state = await hafiz.send(f"رسالة رقم {number} " * (3 + number), "a")
-    summaries = [text_of(request) for request in openai.requests if is_summary(request)]
-    assert "رسالة رقم 0" in summaries[0]
-    assert not any("\\u" in summary for summary in summaries)
-    assert "ملخص" in state["messages"][0].text
-    assert len(state["messages"]) < 16
-
-
-@pytest.mark.parametrize("summary", [Error(500), "  "])
-async def test_a_failed_summary_keeps_the_history(hafiz, openai, configure, summary):
-    configure(HAFIZ_SUMMARISE_AFTER_TOKENS=40, HAFIZ_MODEL_RETRIES=0)
-    openai.reply = lambda request: summary if is_summary(request) else "OK."
-    sent = [f"message number {n} " * 5 for n in range(4)]
-    for text in sent:
-        state = await hafiz.send(text, "a")
-    assert any(map(is_summary, openai.requests))
-    assert texts(state)[::2] == sent
-
-
-@pytest.mark.needs("agent/offline")
-async def test_the_offline_model_keeps_a_long_thread_bounded(hafiz, configure):
-    configure(HAFIZ_SUMMARISE_AFTER_TOKENS=200)
-    for number in range(20):
-        state = await hafiz.send(f"This is note number {number} of many.", "a")
-    assert count_tokens(state["messages"]) < 300
-
-
 def test_arabic_script_counts_about_two_letters_a_token():
     assert count_tokens([HumanMessage("س" * 1000)]) == pytest.approx(500, abs=10)
     assert count_tokens([HumanMessage("s" * 1000)]) == pytest.approx(250, abs=10)
@@ -140,7 +96,8 @@ async def test_a_turn_after_an_unanswered_tool_call_is_accepted_by_openai(hafiz,
     dangling = AIMessage("", tool_calls=[{"name": "search_memory", "args": {}, "id": "lost"}])
     await hafiz.assistant.aupdate_state(on("a"), {"messages": [dangling]}, as_node="model")
     state = await hafiz.send("two", "a")
-    assert [m.type for m in state["messages"]] == ["human", "ai", "ai", "tool", "human", "ai"]
+    assert [m.type for m in state["messages"]] == ["human", "ai", "ai", "human", "ai"]
+    assert "interrupted" in text_of(openai.requests[-1], "tool")
 
 
 ids = st.sampled_from("abc")

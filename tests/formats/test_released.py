@@ -195,6 +195,7 @@ async def test_a_released_data_folder_opens_whole(tmp_path, archive):
             await check_edits_and_ratings(server.url)
         if not archive.name.startswith("0.1.0"):
             await check_lessons_and_forgetting(server.url)
+            await check_summarised_thread(server.url)
 
 
 async def check_edits_and_ratings(url):
@@ -227,7 +228,6 @@ async def check_lessons_and_forgetting(url):
         ratings = sorted((each["rating"], each["comment"]) for each in export["ratings"])
         assert ratings == [("down", ""), ("down", RATED_LESSON), ("up", "")]
         assert KEPT_FACT in str(export["conversations"])
-        assert LONG_TALK[-1] in str(export["conversations"])
         assert FORGOTTEN_FACT not in str(export)
         assert FORGOTTEN_TURN not in str(export)
         assert PRIVATE not in str(export["memories"])
@@ -237,6 +237,25 @@ async def check_lessons_and_forgetting(url):
         state = await nadia.run("assistant", message("What do you know about me?"), thread=thread)
         assert state["messages"][0]["content"] == f"Remember that {FORGOTTEN_FACT}"
         await check_own_memories(nadia)
+
+
+async def check_summarised_thread(url):
+    """It is whole on the page, in its search and in an export, also before its next turn."""
+    async with connect(url, user=NADIA) as nadia, httpx.AsyncClient(trust_env=False) as page:
+        thread, api = await nadia.thread("long"), f"{url}/chat/api/threads"
+        shown = (await page.get(f"{api}/{thread}", params={"user": NADIA})).json()
+        assert [turn["text"] for turn in shown["turns"]] == LONG_TALK
+        assert not shown["summarised"]
+        found = (await page.get(api, params={"user": NADIA, "query": "0 river"})).json()
+        assert thread in [each["id"] for each in found["threads"]]
+
+        export = await nadia.run("memory", {"action": "export"})
+        [talk] = [each for each in export["conversations"] if each["thread_id"] == thread]
+        assert [each["content"] for each in talk["messages"][::2]] == LONG_TALK
+
+        state = await nadia.run("assistant", message("Go on"), thread=thread)
+        asked = [each["content"] for each in state["messages"] if each["type"] == "human"]
+        assert asked == [*LONG_TALK, "Go on"]
 
 
 async def check_own_memories(user):

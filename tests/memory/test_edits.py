@@ -67,7 +67,7 @@ async def test_losing_the_messages_in_another_way_keeps_memory(hafiz, openai, co
         hafiz.assistant = attach(hafiz.assistant, hafiz.store)
     for text in ("/clear" if how == "/clear" else "One", "Two", "Three"):
         state = await hafiz.send(text, "t")
-    assert CAIRO not in str(state["messages"])
+    assert (CAIRO in str(state["messages"])) == (how == "summary")
     assert await hafiz.texts("semantic") == [CAIRO]
     assert (await hafiz.texts("episodic"))[0] == CAIRO
 

@@ -78,7 +78,8 @@ async def test_a_summary_and_a_form_are_tried_again_too(hafiz, openai, configure
     configure(HAFIZ_SUMMARISE_AFTER_TOKENS=20)
     await hafiz.say("a long first message " * 5, "a")
     openai.script(Error(500), "A summary.", "OK.", Error(500), '{"score": 1}')
-    assert "A summary." in (await hafiz.send("Go on", "a"))["messages"][0].text
+    await hafiz.say("Go on", "a")
+    assert "A summary." in str(openai.requests[-1])
     model = await chat_model("openai:mock")
     assert await ask(model, Verdict, [HumanMessage("Grade")]) == Verdict(score=1)
 

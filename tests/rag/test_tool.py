@@ -409,4 +409,25 @@ async def test_a_summary_keeps_no_reply_that_drew_on_passages(hafiz, openai, con
     configure(HAFIZ_SUMMARISE_AFTER_TOKENS=20)
     await hafiz.say("Thanks", "t")
     [summarised] = [text_of(each) for each in openai.requests if "tools" not in each]
-    assert ("26" in summarised, "Mine." in summarised) == (False, True)
+    assert (" 26" in summarised, "Mine." in summarised) == (False, True)
+
+
+async def test_a_summary_drops_an_uncited_repeat_of_a_removed_document(
+    hafiz, openai, configure, library
+):
+    """No words are compared: every reply that was written while the passage stood may repeat it."""
+    openai.script(search(), "See [1].", "A bit over five weeks.", "OK.")
+    for text in (ASK_LEAVE, "And roughly, in a way that a child would understand?", "Thanks"):
+        await hafiz.say(text, "t", learn=False)
+    configure(HAFIZ_SUMMARISE_AFTER_TOKENS=20)
+    openai.reply = lambda request: "Written later." if "tools" in request else text_of(request)
+    await hafiz.say("Go on", "t", learn=False)
+    assert "five weeks" in text_of(openai.requests[-1])
+
+    await library.change({"remove": ["leave.md"]})
+    before = len(openai.requests)
+    for text in ("Go on", "And on"):
+        await hafiz.say(text, "t", learn=False)
+    assert not any("five weeks" in text_of(each) for each in openai.requests[before:])
+    summary = (await hafiz.state("t"))["summary"]["text"]
+    assert ("a child" in summary, summary.count("Written later.")) == (True, 1)

@@ -106,6 +106,7 @@ async def test_a_failed_summary_keeps_the_history_and_a_later_one_keeps_calls_wh
 
     mock.script("A summary.")
     assert await say(client, thread, "next") == "Re: next"
-    lines = await transcript(client, thread)
-    assert "A summary." in lines[0]
-    assert long not in lines
+    assert (await transcript(client, thread))[: len(before)] == before
+    sent = [str(each["content"]) for each in mock.requests[-1]["messages"]]
+    assert "A summary." in sent[1]
+    assert long not in sent

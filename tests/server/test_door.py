@@ -106,7 +106,6 @@ async def test_a_turn_that_the_assistant_would_refuse_is_never_stored(server):
     named = [each | {"id": f"m{n}"} for n, each in enumerate(history)]
     empty = await new_thread(user)
     used = (await user.threads.create(graph_id="assistant"))["thread_id"]
-    # Not by a run, which would summarise these messages, and so make them new again.
     await user.threads.update_state(used, {"messages": named[:6]}, as_node="model")
     inputs = [message([text]), message([image] * 9), {"messages": [*history, "Hi"]}]
     resent = {"messages": [*named[:8], "Again"]}

@@ -9,6 +9,7 @@ import sys
 from contextlib import closing
 from uuid import uuid4
 
+import httpx
 import pytest
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph_sdk.errors import NotFoundError
@@ -279,3 +280,37 @@ async def test_operations_on_all_threads_reach_each_one(client):
     assert await client.threads.search(ids=threads) == []
     with pytest.raises(NotFoundError):
         await client.threads.delete(str(uuid4()))
+
+
+async def summarised_by_an_old_release(client):
+    """A thread of format 3, with more checkpoints since its summary than one page lists."""
+    thread = await new_thread(client, graph_id="assistant", metadata={"owner": "sara"})
+    extras = {"lc_source": "summarization"}
+    summary = {"type": "human", "content": "A summary", "additional_kwargs": extras}
+    turns = [[("user", text), ("ai", "OK.")] for text in ("zanzibarite", "later")]
+    replacing = [{"type": "remove", "id": "__remove_all__", "content": ""}, summary]
+    for messages in [turns[0], replacing, *[[]] * 100, turns[1]]:
+        values = {"messages": messages, "version": 3, "owner": "sara"}
+        await client.threads.update_state(thread, values, as_node="model")
+    return thread
+
+
+@pytest.mark.needs("hafiz/web")
+async def test_the_page_reads_an_old_summarised_thread_whole_through_the_api(server, client):
+    """As on any server that does not bring such turns back as it starts."""
+    thread = await summarised_by_an_old_release(client)
+    url = f"{server.url}/chat/api/threads"
+    async with httpx.AsyncClient(trust_env=False, params={"user": "sara"}, timeout=60) as page:
+        shown = (await page.get(f"{url}/{thread}")).json()
+        found = (await page.get(url, params={"query": "zanzibarite"})).json()
+    assert [turn["text"] for turn in shown["turns"]] == ["zanzibarite", "later"]
+    assert [each["id"] for each in found["threads"]] == [thread]
+
+
+async def test_keep_latest_first_recovers_what_an_old_summary_replaced(client):
+    thread = await summarised_by_an_old_release(client)
+    await client.threads.update(thread, metadata={}, ttl={"ttl": SOON, "strategy": "keep_latest"})
+    await until(lambda: is_pruned(client, thread))
+    assert await transcript(client, thread) == ["zanzibarite", "OK.", "later", "OK."]
+    [row] = await client.threads.search(ids=[thread])
+    assert row["values"]["messages"][0]["content"] == "zanzibarite"

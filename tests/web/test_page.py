@@ -1,7 +1,6 @@
 """A conversation on the page, in Chromium."""
 
 import re
-import uuid
 
 import pytest
 from playwright.sync_api import expect
@@ -107,10 +106,9 @@ def test_turns_that_were_summarised_can_still_be_read_and_edited(page, server, k
         mock.script(*["Short."] * 2)  # a summary, if one is due, and the reply
         say(page, text)
     mock._script.clear()
-    assert len(threads(server, key)[0]) < 5
+    assert said[0] not in str(mock.requests[-1]["messages"][:-1])
     expect(page.locator(".bubble .plain-text")).to_have_text(said)
     page.reload()
-    press(page, "Show earlier messages")
     expect(page.locator(".bubble .plain-text")).to_have_text(said)
 
     press(page.locator(".turn").nth(1), "Edit message")
@@ -172,19 +170,6 @@ def test_text_stays_text(page):
     expect(page.locator(".threads li")).to_contain_text("<img src")
     expect(page.locator("body :is(script, img:not(.logo))")).to_have_count(0)
     expect(reply.locator("a")).to_have_text(["chart"])
-
-
-def test_the_earlier_turns_of_more_than_fifty_can_be_read(visit, server, key, mock):
-    thread = str(uuid.uuid4())
-    said = [f"say: {n}" for n in range(51)] + [f"{n} {'word ' * 3900}".strip() for n in range(4)]
-    for text in said:
-        mock.script(*["Short."] * 2)  # a summary, if one is due, and the reply
-        body = {"assistant_id": "assistant", "input": {"messages": [text]}}
-        body |= {"context": {"learn": False, "collections": []}, "if_not_exists": "create"}
-        api(server, key, "POST", f"/threads/{thread}/runs/wait", json=body).raise_for_status()
-    page = visit(server, key, f"#/c/{thread}")
-    press(page, "Show earlier messages")
-    expect(page.locator(".bubble .plain-text")).to_have_text(said)
 
 
 def test_conversations_are_searched_renamed_and_named_in_the_tab(page):

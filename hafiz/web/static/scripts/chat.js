@@ -4,7 +4,6 @@ import { composer } from "./composer.js";
 import { conversation, threadsChanged } from "./conversation.js";
 import {
   announce,
-  button,
   confirmed,
   fill,
   h,
@@ -46,7 +45,7 @@ export function chatPage(session, id, signal) {
   let wasBusy = false;
 
   function draw() {
-    const { turns, pauses, run, earlier, title } = talk.thread;
+    const { turns, pauses, run, summarised, title } = talk.thread;
     const [last, focused] = [turns.at(-1), log.contains(document.activeElement)];
     const shown = turns.map((turn) => ({
       ...turn,
@@ -60,8 +59,7 @@ export function chatPage(session, id, signal) {
         log,
         talk.isNew && welcome,
         !talk.isReady && !talk.problem && loading(),
-        earlier === "hidden" && button(t("chat.earlier"), () => talk.showEarlier(), "quiet"),
-        earlier === "expired" && h("p.divider", {}, t("chat.summarised")),
+        summarised && h("p.divider", {}, t("chat.summarised")),
         turnViews(shown),
         run && !last?.reply && draft,
         cards(pauses),

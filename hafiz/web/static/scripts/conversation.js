@@ -31,7 +31,6 @@ class Conversation {
   #reads = 0; // Only the latest read counts.
   #following = false;
   #started = null; // settles once the server has the run, which cannot be stopped sooner
-  #earlier = null;
 
   constructor(id) {
     [this.id, this.isNew] = [id ?? newId(), !id];
@@ -98,18 +97,12 @@ class Conversation {
     this.#leave();
   }
 
-  /** In a long conversation a summary has replaced the first turns, which cost more to read. */
-  showEarlier() {
-    this.#earlier ??= {};
-    return this.refresh();
-  }
-
   /** Read the thread, and follow its run if it has one, until it is at rest. */
   async refresh() {
     if (this.isNew || this.#following) return;
     const mine = ++this.#reads;
     try {
-      const thread = await this.#read();
+      const thread = await api(this.path);
       if (mine !== this.#reads) return;
       this.thread = thread;
       if (!thread.run) return await this.#rest();
@@ -125,17 +118,6 @@ class Conversation {
       else this.thread = { ...this.thread, run: null, failure: problem };
       redraw();
     }
-  }
-
-  async #read() {
-    const thread = await api(this.path);
-    if (!thread.summary) this.#earlier ??= {}; // Turns that have been shown stay.
-    if (!thread.summary || !this.#earlier)
-      return { ...thread, earlier: thread.summary && "hidden" };
-    if (this.#earlier.summary !== thread.summary)
-      this.#earlier = { summary: thread.summary, turns: await api(`${this.path}/earlier`) };
-    const { turns } = this.#earlier;
-    return { ...thread, turns: [...turns, ...thread.turns], earlier: !turns.length && "expired" };
   }
 
   /** Begin a run, showing the expected `turns` at once and undoing that if the run is refused. */
@@ -186,7 +168,7 @@ class Conversation {
 
   /** No run is under way. Square what is kept here with what the thread now holds. */
   async #rest() {
-    const { turns, pauses, version, earlier } = this.thread;
+    const { turns, pauses, version } = this.thread;
     const [last, sent] = [turns.at(-1), kept.get(this.key("sent"))];
     if (sent?.seen === null && !last) {
       await api(this.path, { method: "DELETE" });
@@ -200,7 +182,7 @@ class Conversation {
       kept.set(this.key("unfinished", last.id), this.frame.body);
     this.frame = {};
     if (!pauses.length) kept.drop(this.key("pause"));
-    for (const key of earlier === "hidden" ? [] : kept.keys(this.key("edit")))
+    for (const key of kept.keys(this.key("edit")))
       if (!turns.some((turn) => key === this.key("edit", turn.id)))
         addToDraft(this.key("draft"), kept.take(key));
 

@@ -59,7 +59,7 @@ export function thumbs(turn, talk, place) {
 }
 
 /**
- * The user's ratings, which `load` reads: an edited or summarised reply has no thumb to press.
+ * The user's ratings, which `load` reads: an edited or cleared reply has no thumb to press.
  * `changed` is called when one is taken back, and with it the lesson that its comment taught.
  */
 export function ratingList(changed) {

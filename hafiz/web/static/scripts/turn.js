@@ -29,10 +29,10 @@ export function draftView({ body = [], progress, offline }) {
 export function turnView(turn, talk, { mayAsk, canRate }) {
   const question = h("div.question");
   const key = talk.key("edit", turn.id);
-  const { id: replaces, checkpoint } = turn;
+  const replaces = turn.id;
   const askAgain = (text) =>
     mayAsk(
-      (agreed) => talk.ask({ text, replaces, checkpoint, private: turn.private, ...agreed }),
+      (agreed) => talk.ask({ text, replaces, private: turn.private, ...agreed }),
       replaces,
     );
 
@@ -89,7 +89,7 @@ function replyView(turn, regenerate, ratedIn) {
     {},
     navigator.clipboard && iconButton("copy", t("turn.copy"), copy),
     whenIdle(iconButton("regenerate", t("turn.regenerate"), regenerate)),
-    ratedIn && !turn.private && !turn.checkpoint && thumbs(turn, ratedIn, comment),
+    ratedIn && !turn.private && thumbs(turn, ratedIn, comment),
   );
   function mark(n) {
     const citation = citations.find((each) => each.n === n);

@@ -1,0 +1,1 @@
+"""Plumbing for a thread's messages: storing them, reading their files, and repairing them."""
