@@ -19,6 +19,9 @@ routes: list[BaseRoute] = [
 app = Starlette(routes=routes, middleware=guarded.user_middleware)
 
 if is_local_server():  # Keeps other sites out of `langgraph dev`, and its data safe from a crash.
+    from hafiz.server import startup
+
+    startup.check()
     from hafiz.server import local
 
     local.apply()

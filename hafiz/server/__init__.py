@@ -1,6 +1,7 @@
 """The two local servers. Every patch of the platform's internals is here.
 
-Both:           local (who may call), env_file
+Both:           startup and env_file (checks), local (who may call), disk and intent (a full disk)
 langgraph dev:  pickles (saving its data)
-hafiz serve:    launch, app; saver, store and files (SQLite); rows, runtime, expiry, shortcuts
+hafiz serve:    launch, app; saver, store and files (SQLite); rows, runtime, expiry, shortcuts,
+                reserve
 """

@@ -23,7 +23,7 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hafiz.server import disk, expiry, files, local, rows, runtime, shortcuts
+from hafiz.server import disk, expiry, files, local, reserve, rows, runtime, shortcuts
 from hafiz.server.saver import Saver
 from hafiz.server.store import Store
 from store_config.auth.app import without_development_routes
@@ -32,6 +32,8 @@ from store_config.encoders import encoder, local_models
 _MAX_RECOVERIES = 3
 _log = structlog.get_logger(__name__)
 _scrubbing = asyncio.Lock()
+_unscrubbed: set[Saver | Store] = set()
+"""The databases that the disk had no room to rewrite after an erasure."""
 
 
 @asynccontextmanager
@@ -39,6 +41,7 @@ async def _lifespan(app: Starlette) -> AsyncIterator[None]:
     saver: Saver = CHECKPOINTER_STACK.inner
     store: Store = await get_store()
     app.state.commit = commit = partial(_commit, saver, store)
+    app.state.make_room = partial(_make_room, saver, store)
     await saver.restore()
     await expiry.recover_threads(saver)
     await _requeue_cut_off_runs(saver)
@@ -49,6 +52,8 @@ async def _lifespan(app: Starlette) -> AsyncIterator[None]:
         _every(sweep, partial(expiry.expire_threads, saver, store)),
         _every(sweep, store.sweep_ttl),
         _every(2, partial(_give_space_back, saver, store)),
+        _every(2, partial(asyncio.to_thread, reserve.keep)),
+        _every(60, _scrub_again),
     ]
     tasks = [asyncio.create_task(chore) for chore in chores]
     # So that the first turn does not wait for them. It names the cause if one does not load.
@@ -91,8 +96,9 @@ async def _every(seconds: float, chore: Callable[[], Awaitable[object]]) -> None
     while True:
         try:
             await chore()
-        except Exception:
-            _log.exception("chore_failed")
+        except Exception as error:
+            if not disk.is_full(error):  # That is logged when a request meets it.
+                _log.exception("chore_failed")
         await asyncio.sleep(seconds)
 
 
@@ -104,14 +110,41 @@ async def _commit(saver: Saver, store: Store) -> None:
             saver.erased = False
             try:
                 for owner in (saver, store):
-                    async with owner.lock:
-                        await files.scrub(owner.conn)
+                    await _scrub(owner)
             except Exception:
                 saver.erased = True
                 raise
             with suppress(FileNotFoundError):  # An error message may have quoted the user.
                 await asyncio.to_thread(os.truncate, files.path(files.LOG), 0)
             _log.info("files_scrubbed")
+
+
+async def _scrub(owner: Saver | Store) -> None:
+    """Rewrite a database. If there is no room for that, empty its log now and rewrite it later."""
+    async with owner.lock:
+        try:
+            await files.scrub(owner.conn)
+        except Exception as error:
+            if not disk.is_full(error):
+                raise
+            _unscrubbed.add(owner)
+            _log.warning("scrub_put_off")
+            await files.empty_log(owner.conn)
+        else:
+            _unscrubbed.discard(owner)
+
+
+async def _scrub_again() -> None:
+    for owner in list(_unscrubbed):
+        await _scrub(owner)
+
+
+async def _make_room(*owners: Saver | Store) -> None:
+    """On a full disk, free the reserve and the logs, so that a deletion can be written."""
+    if await asyncio.to_thread(reserve.release):
+        for owner in owners:
+            async with owner.lock:
+                await files.empty_log(owner.conn)
 
 
 async def _give_space_back(*owners: Saver | Store) -> None:
@@ -131,9 +164,15 @@ def _commit_before_answering(app: ASGIApp) -> ASGIApp:
             if message["type"] == "http.response.start":
                 events = b"text/event-stream" in dict(message["headers"]).get(b"content-type", b"")
             if not (events and message.get("more_body")):  # Tokens need not wait for the disk.
-                await asyncio.shield(scope["app"].state.commit())
+                try:
+                    await asyncio.shield(scope["app"].state.commit())
+                except Exception as error:
+                    if not disk.is_excused(error):
+                        raise
             await send(message)
 
+        if disk.current_intent.get() == "delete":
+            await scope["app"].state.make_room()
         await app(scope, receive, commit_and_send if scope["type"] == "http" else send)
 
     return middleware

@@ -2,14 +2,18 @@
 
 import errno
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import httpx
 import orjson
 import structlog
 from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hafiz.server import intent
 
 FULL = (
     "The server's disk is full, or cannot be written to. What was saved before is safe. "
@@ -17,6 +21,9 @@ FULL = (
 )
 _ERROR = {"error": "DiskFull", "message": FULL}
 _log = structlog.get_logger(__name__)
+
+current_intent: ContextVar[intent.Intent] = ContextVar("intent", default="write")
+"""Of the request being served. A background run counts as writing."""
 
 
 def is_full(error: BaseException) -> bool:
@@ -30,6 +37,11 @@ def is_full(error: BaseException) -> bool:
     return str(error) in ("database or disk is full", "disk I/O error")
 
 
+def is_excused(error: BaseException) -> bool:
+    """Whether this request can be answered although a save failed: it has nothing to lose."""
+    return current_intent.get() == "read" and is_full(error)
+
+
 def in_failed_runs(encode: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """Wraps the platform's JSON encoder, which is where it hides the cause of a run's failure."""
     return lambda value: (
@@ -41,6 +53,8 @@ def naming_a_full_disk(app: ASGIApp) -> ASGIApp:
     """Answer 507. If the answer has begun, end it with the error that a failed run would give."""
 
     async def middleware(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await app(scope, receive, send)
         begun: Headers | None = None
 
         async def noting(message: Message) -> None:
@@ -50,15 +64,22 @@ def naming_a_full_disk(app: ASGIApp) -> ASGIApp:
             await send(message)
 
         try:
+            intended, receive = await intent.of(scope, receive)
+        except ClientDisconnect:
+            return None
+        token = current_intent.set(intended)
+        try:
             await app(scope, receive, noting)
         except Exception as error:
-            if scope["type"] != "http" or not is_full(error):
+            if not is_full(error):
                 raise
             _log.error("disk_full")
             if begun is None:
                 await JSONResponse({"detail": FULL}, 507)(scope, receive, send)
             else:
                 await send({"type": "http.response.body", "body": _error_event(begun)})
+        finally:
+            current_intent.reset(token)
 
     return middleware
 

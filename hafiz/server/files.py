@@ -127,3 +127,8 @@ async def shrink(db: aiosqlite.Connection) -> None:
 async def scrub(db: aiosqlite.Connection) -> None:
     """Rewrite a database, so that no slack in a page and no log frame holds deleted text."""
     await db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
+
+
+async def empty_log(db: aiosqlite.Connection) -> None:
+    """Move the write-ahead log into the database, which frees its space and drops its old text."""
+    await db.executescript("PRAGMA wal_checkpoint(TRUNCATE);")

@@ -12,7 +12,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ from platformdirs import user_data_path
 from pydantic import ValidationError
 
 from hafiz.client import Failure
-from hafiz.server import files
+from hafiz.server import files, startup
 from store_config.auth.tokens import check_provider
 from store_config.settings import settings
 
@@ -32,9 +31,7 @@ _BACK_ENDS = {
     "checkpointer": "hafiz.server.saver.checkpointer",
     "store": "hafiz.server.store.store",
 }
-_RUNTIME = {"langgraph-api": "0.16", "langgraph-runtime-inmem": "0.36"}  # as the `local` extra
 _LOOPBACK = "127.0.0.1"
-_JOBS = 10
 _START_SECONDS = 300  # The models are fetched before this starts to count.
 _PARENT_LOCK = "parent.lock"
 _TRACING = [f"LANG{name}_TRACING{v}" for name in ("SMITH", "CHAIN") for v in ("", "_V2")]
@@ -67,7 +64,8 @@ def serve(port: int, data_dir: Path | None = None, host: str = _LOOPBACK) -> Non
         # Its banner says that nothing is kept, and it warns that nothing expires. Neither holds.
         for name in ("langgraph_api.cli", "langgraph_api._checkpointer._adapter"):
             logging.getLogger(name).setLevel(logging.ERROR)
-        options = f"--port {port} --n-jobs-per-worker {_JOBS} --no-reload --no-browser"
+        jobs = settings().max_server_runs
+        options = f"--port {port} --n-jobs-per-worker {jobs} --no-reload --no-browser"
         dev.main(["--host", host, *options.split()], standalone_mode=False)
 
 
@@ -157,12 +155,8 @@ def _prepare(folder: Path) -> None:
     """Check the settings and the data, and fetch the local models the first time."""
     from store_config import encoders
 
-    for package, series in _RUNTIME.items():
-        if not version(package).startswith(f"{series}."):
-            raise Failure(
-                f"The local server needs {package} {series}, not {version(package)}. "
-                "Install Hafiz with its `local` extra, as in `uv tool install '.[local]'`."
-            )
+    if fault := startup.unknown_runtime():
+        raise Failure(fault)
     # The server works in another folder, so a model's folder needs its full path.
     for name in ("HAFIZ_EMBEDDINGS", "HAFIZ_RERANKER"):
         if os.environ.get(name) and Path(os.environ[name]).is_dir():
@@ -173,8 +167,8 @@ def _prepare(folder: Path) -> None:
         check_provider()
         encoders.prepare()
     except ValidationError as error:
-        fault = error.errors()[0]
-        raise Failure(f"HAFIZ_{str(fault['loc'][0]).upper()}: {fault['msg']}") from None
+        wrong = error.errors()[0]
+        raise Failure(f"HAFIZ_{str(wrong['loc'][0]).upper()}: {wrong['msg']}") from None
     except (files.DataError, RuntimeError, ValueError) as error:
         raise Failure(error) from None
 

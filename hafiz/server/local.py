@@ -3,14 +3,10 @@
 They listen where any web page that their user visits can reach them, often without a secret.
 """
 
-import json
-import multiprocessing
 import os
-import signal
 import sys
 from functools import cache, partial
 from ipaddress import ip_address
-from pathlib import Path
 from typing import Any
 
 from langgraph_api import config as server_config
@@ -22,7 +18,6 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from hafiz.server import env_file
 from store_config.settings import settings
 
 ORIGINS = [
@@ -38,8 +33,7 @@ ORIGINS = [
 def apply() -> None:
     """Call this while the platform imports `http.app`, which is before it builds its middleware."""
     wrappers = []
-    if "HAFIZ_HTTP_APP" not in os.environ:  # `hafiz serve` has checked .env, and has SQLite.
-        _check_env_file()
+    if "HAFIZ_HTTP_APP" not in os.environ:  # `hafiz serve` has SQLite.
         from hafiz.server import pickles
 
         wrappers = pickles.apply()
@@ -49,17 +43,6 @@ def apply() -> None:
     backend = auth_middleware.kwargs["backend"]
     if isinstance(getattr(backend, "ls_auth", None), StudioNoopAuthBackend):
         backend.ls_auth = None
-
-
-def _check_env_file() -> None:
-    config = Path("langgraph.json")
-    name = json.loads(config.read_bytes()).get("env") if config.exists() else ".env"
-    if isinstance(name, str) and (fault := env_file.fault(Path(name))):
-        print(f"hafiz: {fault}", file=sys.stderr, flush=True)
-        # The hot reloader has read the file already, and would start us again without that line.
-        if (reloader := multiprocessing.parent_process()) and reloader.pid:
-            os.kill(reloader.pid, signal.SIGTERM)
-        sys.exit(1)
 
 
 def _guarded(wrappers: list[Any], app: ASGIApp, **options: Any) -> ASGIApp:

@@ -75,8 +75,12 @@ class _Files:
 
     async def save_deletions(self) -> None:
         """Also waits for a save under way, which may hold one."""
-        if self.has_deletion or self._lock.locked():
-            await self.save()
+        try:
+            if self.has_deletion or self._lock.locked():
+                await self.save()
+        except Exception as error:
+            if self.has_deletion and not disk.is_excused(error):
+                raise
 
     async def keep_saving(self) -> None:
         while True:
@@ -277,10 +281,15 @@ def _pickled_threads() -> dict[str, bytes]:
 
 def _write(data: dict[str, bytes]) -> None:
     """No file is replaced until all are whole on the disk."""
-    for name, content in data.items():
-        with (_FOLDER / f"{name}.tmp").open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+    try:
+        for name, content in data.items():
+            with (_FOLDER / f"{name}.tmp").open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+    except OSError:  # On a full disk, the copies would take the last free space.
+        for name in data:
+            (_FOLDER / f"{name}.tmp").unlink(missing_ok=True)
+        raise
     for name in data:
         (_FOLDER / f"{name}.tmp").replace(_FOLDER / name)

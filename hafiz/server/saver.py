@@ -21,7 +21,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph_api import config as server_config
 
-from hafiz.server import files, rows, runtime
+from hafiz.server import disk, files, rows, runtime
 from hafiz.server.rows import Changes, Journal
 
 _TABLES = ("writes", "checkpoints")
@@ -136,7 +136,12 @@ class Saver(AsyncSqliteSaver):
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         """Every run starts here, so its thread is on disk, and deletions done, before it writes."""
-        await self.save()
+        try:
+            await self.save()
+        except Exception as error:
+            is_deleted = str(config["configurable"]["thread_id"]) in self._deleted_threads
+            if is_deleted or not disk.is_excused(error):
+                raise
         return await files.run(self.conn, lambda _: self._reader.get_tuple(config))
 
     async def aget_delta_channel_history(self, **query: Any) -> Any:

@@ -185,3 +185,19 @@ def test_neither_server_starts_on_a_bad_line(tmp_path, durable):
         command, cwd=tmp_path, env=server.env, capture_output=True, text=True, timeout=120
     )
     assert "Line 1 of .env (HAFIZ_COLLECTION_READERS)" in ended.stderr
+
+
+@slow
+@pytest.mark.parametrize("durable", [True, False])
+def test_neither_server_starts_on_a_runtime_that_it_cannot_adapt(tmp_path, durable):
+    newer = tmp_path / "newer/langgraph_api-0.17.0rc6.dist-info"
+    newer.mkdir(parents=True)
+    (newer / "METADATA").write_text("Name: langgraph-api\nVersion: 0.17.0rc6\n")
+    server = Server(tmp_path, durable, {"PYTHONPATH": str(newer.parent)})
+    command = [sys.executable, "-m", *server.command()]
+    ended = subprocess.run(
+        command, cwd=tmp_path, env=server.env, capture_output=True, text=True, timeout=120
+    )
+    assert ended.returncode
+    assert "needs langgraph-api 0.16, not 0.17.0rc6" in ended.stderr
+    assert not list(server.data_dir.glob("*.sqlite"))

@@ -53,7 +53,7 @@ def test_a_back_end_of_the_user_s_own_is_refused_by_name(project, tmp_path, key)
 
 
 def test_a_newer_runtime_is_refused_with_the_remedy(tmp_path, monkeypatch):
-    monkeypatch.setattr(local, "version", lambda package: "0.17.0")
+    monkeypatch.setattr("hafiz.server.startup.version", lambda package: "0.17.0")
     with pytest.raises(Failure, match=r"langgraph-api 0\.16, not 0\.17\.0.*`local` extra"):
         local.serve(free_port(), tmp_path / "data")
 

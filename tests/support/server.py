@@ -22,6 +22,9 @@ class Server:
     stand for a redeployment.
     """
 
+    launcher = ()
+    """A command that runs the server's own."""
+
     def __init__(self, tmp_path, durable=True, env=None):
         self.home = Path(tmp_path)
         self.durable = durable
@@ -61,7 +64,7 @@ class Server:
     def start(self):
         with (self.home / "output.log").open("ab") as output:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", *self.command()],
+                [*self.launcher, sys.executable, "-m", *self.command()],
                 cwd=self.home,
                 env=self.env,
                 stdin=subprocess.DEVNULL,
