@@ -11,7 +11,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
 from pydantic import Field
 
-from hafiz.providers.connect import connect
+from hafiz.providers.connect import aconnect
 from hafiz.providers.failures import ModelNotSetUp
 from store_config.settings import settings
 
@@ -31,7 +31,7 @@ async def chat_model(name: str, *, offline: Rules | None = None) -> BaseChatMode
     """The model called `provider:model`, or `offline`, whose rules the argument replaces."""
     if name == OFFLINE:
         return OfflineModel(rules=offline) if offline else OfflineModel()
-    return await asyncio.to_thread(connect, name)
+    return await aconnect(name)
 
 
 async def _default_rules(messages: list[AnyMessage], tools: list[str]) -> AIMessage | str:

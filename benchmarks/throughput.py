@@ -4,8 +4,10 @@ import asyncio
 import json
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import AsyncExitStack, closing
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -15,7 +17,7 @@ import typer
 
 from benchmarks.common import Locomo, timed
 from benchmarks.server import running
-from hafiz.client import connect
+from hafiz.client import Connection, connect
 from hafiz.evaluation.locomo import read_conversations
 from hafiz.server import files
 from tests.support.openai_mock import OpenAIMock
@@ -26,14 +28,24 @@ def main(
     users: int = 20,
     turns: int = 10,
     rounds: int = 2,
+    model_seconds: Annotated[float, typer.Option(help="How long the model takes.")] = 0,
     old_threads: Annotated[int, typer.Option(help="Finished conversations of two turns.")] = 0,
 ) -> None:
-    """Each of USERS holds a conversation of TURNS, waiting for every reply."""
+    """Each of USERS holds a conversation of TURNS, waiting for every reply.
+
+    For a crowd on a slow model: --users 100 --model-seconds 2. Both graphs run on the same server,
+    whose default number of runs at once gives every user of either a job.
+    """
     said = (turn["text"] for talk in read_conversations(locomo) for turn in talk.turns)
-    statements = (text for text in said if "?" not in text)
+    statements = cycle(text for text in said if "?" not in text)
     rates: dict[str, list[float]] = {"bare": [], "assistant": []}
-    with TemporaryDirectory() as folder, OpenAIMock() as instant:
-        os.environ |= instant.env
+
+    def reply(request: object) -> str:
+        time.sleep(model_seconds)
+        return "OK."
+
+    with TemporaryDirectory() as folder, OpenAIMock(reply) as model:
+        os.environ |= model.env
         if old_threads:
             with running(folder) as server:
                 asyncio.run(crowd(server.url, "assistant", statements, users=1, turns=2))
@@ -64,14 +76,16 @@ def copy_conversation(database: Path, times: int) -> None:
 
 
 async def crowd(url: str, graph: str, statements: Iterator[str], users: int, turns: int) -> float:
-    async with connect(url) as server:
+    async def converse(server: Connection) -> None:
+        thread = (await server.sdk.threads.create())["thread_id"]
+        for _ in range(turns):
+            await server.run(graph, {"messages": next(statements)}, thread=thread)
 
-        async def converse(user: str) -> None:
-            thread = (await server.sdk.threads.create())["thread_id"]
-            for _ in range(turns):
-                await server.run(graph, {"messages": next(statements)}, thread=thread, user_id=user)
-
-        seconds, _ = await timed(asyncio.gather(*(converse(f"user{n}") for n in range(users))))
+    async with AsyncExitStack() as stack:
+        # A client for each user: one for all would open at most 100 connections.
+        clients = [connect(url, user=f"user{n}") for n in range(users)]
+        servers = [await stack.enter_async_context(client) for client in clients]
+        seconds, _ = await timed(asyncio.gather(*map(converse, servers)))
     return seconds
 
 

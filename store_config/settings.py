@@ -69,6 +69,7 @@ class Settings(BaseSettings):
     max_queued_runs: PositiveInt = 50
     max_runs_per_minute: PositiveInt = 300
     max_running_runs: PositiveInt = 4
+    max_server_runs: PositiveInt = 200
     max_threads: PositiveInt = 10_000
     max_store_mb: PositiveInt = 200
     max_mb_per_day: PositiveInt = 200

@@ -44,7 +44,7 @@ class ModelCall:
         return response
 
     async def _send(self, request: ModelRequest[Any]) -> ModelResponse | None:
-        tools = [getattr(tool, "name", str(tool)) for tool in request.tools]
+        tools = [str(tool) if isinstance(tool, dict) else tool.name for tool in request.tools]
         sent, digest = self._as_sent(request, tools)
 
         async def call() -> ModelResponse | None:

@@ -1,12 +1,15 @@
 """What each provider's integration needs to be told. docs/providers.md gives the reasons."""
 
+import asyncio
 import os
 import re
+import threading
 from collections.abc import Callable
-from functools import lru_cache
 from pkgutil import resolve_name
 from typing import Any
 
+import httpx
+from cachetools import LRUCache, cached
 from langchain.chat_models import init_chat_model
 from langchain_core.language_models import BaseChatModel
 
@@ -25,8 +28,18 @@ _CORRECTED_CLIENTS = {
 _OLLAMA_PORT = 11434
 _FROM_GPT_5_6 = re.compile(r"gpt-(5\.[6-9]|[6-9])")
 
+_models: LRUCache[str, BaseChatModel] = LRUCache(maxsize=32)
+_changing = threading.Condition()
 
-@lru_cache(maxsize=32)
+
+async def aconnect(name: str) -> BaseChatModel:
+    """`connect`, without a wait for a free thread once the model is set up."""
+    with _changing:
+        model = _models.get(name)
+    return model or await asyncio.to_thread(connect, name)
+
+
+@cached(_models, key=lambda name: name, condition=_changing)
 def connect(name: str) -> BaseChatModel:
     """The model called `provider:model`. It blocks: it imports a provider and reads files."""
     options = _options(f"openai:{name}" if name.startswith("gpt-") else name)
@@ -105,6 +118,13 @@ def _azure(name: str) -> Options:
     return options
 
 
+def _google(model: str) -> Options:
+    return {
+        "max_retries": 1,  # It counts the first try too.
+        "client_args": {"limits": httpx.Limits(max_connections=1000)},  # as the others; not 100
+    }
+
+
 def _ollama(model: str) -> Options:
     context = settings().ollama_context
     return {
@@ -119,6 +139,6 @@ _PROVIDERS: dict[str, Callable[[str], Options]] = {
     "openai": _openai,
     "azure_openai": _azure,
     "anthropic": lambda model: {},
-    "google_genai": lambda model: {"max_retries": 1},  # It counts the first try too.
+    "google_genai": _google,
     "ollama": _ollama,
 }

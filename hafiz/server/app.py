@@ -7,6 +7,7 @@ import asyncio
 import gc
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -30,6 +31,7 @@ from store_config.auth.app import without_development_routes
 from store_config.encoders import encoder, local_models
 
 _MAX_RECOVERIES = 3
+_THREADS = 32  # A call to a hosted embedder holds one, and asyncio has only cores + 4.
 _log = structlog.get_logger(__name__)
 _scrubbing = asyncio.Lock()
 _unscrubbed: set[Saver | Store] = set()
@@ -38,6 +40,7 @@ _unscrubbed: set[Saver | Store] = set()
 
 @asynccontextmanager
 async def _lifespan(app: Starlette) -> AsyncIterator[None]:
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
     saver: Saver = CHECKPOINTER_STACK.inner
     store: Store = await get_store()
     app.state.commit = commit = partial(_commit, saver, store)

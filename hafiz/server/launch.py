@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
@@ -65,6 +65,7 @@ def serve(port: int, data_dir: Path | None = None, host: str = _LOOPBACK) -> Non
         for name in ("langgraph_api.cli", "langgraph_api._checkpointer._adapter"):
             logging.getLogger(name).setLevel(logging.ERROR)
         jobs = settings().max_server_runs
+        _allow_open_files(1024 + 4 * jobs)
         options = f"--port {port} --n-jobs-per-worker {jobs} --no-reload --no-browser"
         dev.main(["--host", host, *options.split()], standalone_mode=False)
 
@@ -101,6 +102,18 @@ def running(port: int, data_dir: Path | None = None) -> Iterator[str]:
         except subprocess.TimeoutExpired:
             process.kill()  # Safe: whatever finished is already on disk.
         parent.release()
+
+
+def _allow_open_files(count: int) -> None:
+    """Each run holds sockets to its client and its model, and macOS allows 256 by default."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = count if hard == resource.RLIM_INFINITY else min(count, hard)
+        if 0 <= soft < wanted:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _detached() -> dict[str, Any]:

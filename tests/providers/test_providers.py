@@ -1,5 +1,6 @@
 """Each provider through its own client package, over the wire, streamed and not."""
 
+import asyncio
 import json
 import re
 import sys
@@ -221,6 +222,15 @@ async def test_a_call_is_made_no_more_often_than_the_setting_says(provider, hafi
         with pytest.raises(ModelFailure):
             await hafiz.say("Hello")
         assert len(provider.requests) == calls
+
+
+@using(*HOSTED)
+async def test_no_connection_pool_holds_a_crowd_back(provider):
+    everyone = threading.Barrier(120, timeout=30)
+    provider.reply = lambda request: str(everyone.wait())
+    model = await chat_model(default_model())
+    replies = await asyncio.gather(*(model.ainvoke("Hello") for _ in range(120)))
+    assert len({reply.text for reply in replies}) == 120
 
 
 @using(Azure)

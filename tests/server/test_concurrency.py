@@ -45,6 +45,17 @@ async def test_twenty_threads_of_one_user_lose_no_memory(client):
     assert len(episodes) == 20
 
 
+async def test_a_hundred_users_wait_for_the_model_at_once(client, model):
+    held = {f"hold crowd{n}": await new_thread(client) for n in range(100)}
+    runs = [await start(client, held[text], text, context={"user_id": text}) for text in held]
+    for text in held:
+        await model.reached(text)
+    assert await client.threads.count(status="busy") >= 100
+    for text, run in zip(held, runs, strict=True):
+        model.release(text)
+        await client.runs.join(held[text], run)
+
+
 async def test_a_flooded_thread_does_not_hold_up_the_others(client, model):
     flooded = await new_thread(client)
     held = await start(client, flooded, "hold flood")
