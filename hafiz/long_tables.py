@@ -1,4 +1,4 @@
-"""Cuts a long Markdown table into short ones, so that every figure keeps its column's name."""
+"""Cuts a long Markdown table into short ones, so that every figure keeps its column and unit."""
 
 import re
 from collections.abc import Iterator
@@ -7,22 +7,70 @@ from itertools import chain, repeat, takewhile
 _RULE = re.compile(r"\|?(?:\s*:?-+:?\s*\|)+(?:\s*:?-+:?)?")
 _BAR = re.compile(r"(?<!\\)\|")
 _MOST_GROWTH = 20  # or a huge header over tiny rows would fill the memory
-_CAPTION_CHARS = 100  # left free in the first part, for the line that introduces the table
+_CAPTION_CHARS = 240
+_NOTE_CHARS = 120
+_NOTE_SIGNS = ("(", "*", "†", "_")
 
 
-def cut_tables(text: str, size: int) -> str:
-    """`text` with each table as paragraphs of up to `size` characters, each with the header."""
-    lines, out, at = text.split("\n"), list[str](), 0
+class TableCutter:
+    """Cuts the tables of one document, a section or a page at a time."""
+
+    def __init__(self, size: int, sentence_end: str) -> None:
+        self._size = size
+        self._starts = re.compile(rf"\n\s*|{sentence_end}")
+        self._carried: dict[tuple[str, ...], str] = {}
+        """The caption for a table that opens the next page, by its heading and column names."""
+
+    def cut(self, text: str, heading: str) -> str:
+        """`text` with each table as paragraphs that each have its caption and its header."""
+        prose, tables = _find(text)
+        carried, self._carried = self._carried, {(heading,): self._caption(prose[-1])[1]}
+        if not tables:
+            return text
+        out, is_whole = [], len(text) <= self._size
+        for n, table in enumerate(tables):
+            before, caption = self._caption(prose[n])
+            identity = (heading, *cells(table[0]))
+            if not (n or prose[0]):
+                caption = carried.get(identity) or carried.get((heading,), "")
+            self._carried[identity] = caption
+            if is_whole and (prose[n] or not caption):
+                out += [prose[n], "\n".join(table)]
+                continue
+            note = _note(prose[n + 1], caption) if n + 1 == len(tables) else ""
+            prose[n + 1] = prose[n + 1].removeprefix(note)
+            room = self._size - len(caption) - len(note) - 2
+            out += [before, *(f"{caption}\n{part}\n{note}".strip() for part in _cut(table, room))]
+        return "\n\n".join(filter(None, (each.strip("\n") for each in [*out, prose[-1]])))
+
+    def _caption(self, prose: str) -> tuple[str, str]:
+        """What stays, and the last sentences before a table. They often give its unit."""
+        tail = max(len(prose) - _CAPTION_CHARS, 0)
+        found = self._starts.search(prose, tail) if tail else None
+        start = found.end() if found else len(prose) if tail else 0
+        return prose[:start].rstrip(), re.sub(r"\n\s*\n", "\n", prose[start:])
+
+
+def _find(text: str) -> tuple[list[str], list[list[str]]]:
+    """What stands before, between and after the tables, and the lines of each table."""
+    lines, prose, tables, at = text.split("\n"), [list[str]()], [], 0
     while at < len(lines):
         if "|" in lines[at] and at + 1 < len(lines) and _RULE.fullmatch(lines[at + 1].strip()):
             following = (lines[n] for n in range(at, len(lines)))
-            table = list(takewhile(lambda line: "|" in line, following))
-            out += ["", _cut(table, size), ""]
-            at += len(table)
+            tables.append(list(takewhile(lambda line: "|" in line, following)))
+            prose.append([])
+            at += len(tables[-1])
         else:
-            out.append(lines[at])
+            prose[-1].append(lines[at])
             at += 1
-    return text if out == lines else re.sub(r"\n{3,}", "\n\n", "\n".join(out))
+    return ["\n".join(each).strip("\n") for each in prose], tables
+
+
+def _note(prose: str, caption: str) -> str:
+    """A short line under a table, if it is marked as a note, ends the section or is its caption."""
+    line = prose.partition("\n\n")[0]
+    is_note = line.startswith(_NOTE_SIGNS) or line == prose or not caption
+    return line if is_note and len(line) <= _NOTE_CHARS else ""
 
 
 def cells(line: str) -> list[str]:
@@ -36,27 +84,30 @@ def row(values: list[str]) -> str:
     return f"| {' | '.join(values)} |"
 
 
-def _cut(table: list[str], size: int) -> str:
+def _cut(table: list[str], size: int) -> list[str]:
     whole, parts = "\n".join(table), []
     if len(whole) <= size or len(table) == 2:
-        return whole
+        return [whole]
     room = _MOST_GROWTH * len(whole)
     for part in _parts(table, size):
         parts.append(part)
         if (room := room - len(part)) < 0:
-            return whole
-    return "\n\n".join(parts)
+            return [whole]
+    return parts
 
 
 def _parts(table: list[str], size: int) -> Iterator[str]:
     names = cells(table[0])
     header = f"{row(names)}\n{row(['---'] * len(names))}"
-    part, room = header, size - _CAPTION_CHARS
+    part, group = header, ""
     for values in map(cells, table[2:]):
         line = row(values)
-        if part != header and len(part) + len(line) >= room:
+        if part != header and len(part) + len(line) >= size:
             yield part
-            part, room = header, size
+            fits = len(header) + len(group) + len(line) < size
+            part = header + group if fits and any(values[1:]) else header
+        if not any(values[1:]):  # a label for the rows below it
+            group = f"\n{line}"
         if len(header) + len(line) < size:
             part += f"\n{line}"
         else:

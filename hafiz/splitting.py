@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from langchain_text_splitters import RecursiveCharacterTextSplitter
 
-from hafiz.long_tables import cut_tables
+from hafiz.long_tables import TableCutter
 from store_config.text import printable
 
 PASSAGE_CHARS = 600
@@ -45,11 +45,11 @@ class Piece(NamedTuple):
 
 def split(document: str) -> list[Piece]:
     """The passages of `document`, in order and in its own spelling. A form feed ends a page."""
-    paged = "\f" in document
+    paged, tables = "\f" in document, TableCutter(_WHOLE_CHARS, SENTENCE_END)
     return [
         Piece(text, heading, page if paged else None)
         for body, heading, page in _sections(document)
-        for text in _splitter.split_text(cut_tables(body, _WHOLE_CHARS))
+        for text in _splitter.split_text(tables.cut(body, heading))
         if any(character.isalnum() for character in text)
     ]
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -94,3 +96,40 @@ def test_a_row_too_wide_for_its_header_names_itself_and_each_column():
 def test_a_huge_header_over_tiny_rows_is_not_repeated_without_end():
     table = f"{'name ' * 2000} | b\n--- | ---" + "\n1 | 2" * 2000
     assert sum(len(passage.text) for passage in split(table)) < 2 * len(table)
+
+
+def pay(grades):
+    return "| Grade | Pay |\n| --- | --- |" + "".join(f"\n| G{n} | {n}00 |" for n in grades)
+
+
+UNIT = "Monthly amounts in dinars."
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        f"{UNIT}\n\n{pay(range(90))}",
+        f"{'Words come first. ' * 40}{UNIT}\n{pay(range(90))}",
+        f"{'Words come first. ' * 30}\n\n{UNIT}\n\n{pay(range(9))}",
+        f"{UNIT}\n\nTable 2\n\n{pay(range(90))}",
+        f"Pay by grade:\n\n{pay(range(90))}\n\n({UNIT})\n\nMore words.",
+        f"{UNIT}\n\n{pay(range(9))}\f{pay(range(9, 20))}\f{pay(range(20, 90))}",
+        f"{UNIT}\f{pay(range(9))}",
+    ],
+)
+def test_every_piece_of_a_table_has_the_sentence_that_gives_its_unit(document):
+    passages = [passage.text for passage in split(document) if "00 |" in passage.text]
+    assert all(UNIT in text and "Grade" in text and len(text) <= PASSAGE_CHARS for text in passages)
+    assert sum(text.count("00 |") for text in passages) == document.count("00 |")
+
+
+@pytest.mark.parametrize("between", ["\n\nYearly amounts.\n\n", "\f# Bonus\n", "\fYearly:\n"])
+def test_another_table_does_not_get_that_sentence(between):
+    passages = split(f"{UNIT}\n\n{pay(range(90))}{between}{pay(range(100, 190))}")
+    assert not [each for each in passages if UNIT in each.text and re.search(r"G1\d\d", each.text)]
+
+
+def test_a_label_within_a_table_stays_above_its_rows():
+    passages = split(pay(range(90)).replace("| G0 | 000 |", "| Nurses | |"))
+    assert len(passages) > 1
+    assert all("| Nurses |" in passage.text for passage in passages)
