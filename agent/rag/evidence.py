@@ -14,6 +14,7 @@ from hafiz.marks import ANY, Scope, cited, escaped, respelled, without_marks
 from hafiz.splitting import sentences
 from store_config.text import words
 
+_SOURCE_LIST = re.compile(r"\n\n- \[\d+\] .*(?:\n- \[\d+\] .*)*\Z")
 _LINK = re.compile(r"(?:://|www\.|\]\(|mailto:)([^\s<>()\"'«»]*[\w/])|([\w.+-]+@[\w.-]*\w)")
 
 
@@ -136,9 +137,14 @@ def place(citation: Citation) -> str:
 
 
 def source_list(citations: Sequence[Citation]) -> str:
-    """What follows a reply: its sources in Markdown, one to a line."""
-    lines = [
-        f"- [{each['n']}] " + re.sub(r"[\\`*\[\]<>]", r"\\\g<0>", place(each).partition(" ")[2])
-        for each in citations
-    ]
+    """What follows a reply: its sources in Markdown. Passages from one place share a line."""
+    marks: dict[str, list[str]] = {}
+    for mark, _, where in (place(each).partition(" ") for each in citations):
+        marks.setdefault(re.sub(r"[\\`*\[\]<>]", r"\\\g<0>", where), []).append(mark)
+    lines = [f"- {' '.join(each)} {where}" for where, each in marks.items()]
     return "\n\n" + "\n".join(lines) if lines else ""
+
+
+def without_sources(text: str, citations: Sequence[Citation]) -> str:
+    """A reply that cites these, without the list under it."""
+    return _SOURCE_LIST.sub("", text) if citations else text

@@ -15,7 +15,7 @@ from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolMess
 from agent.access import AnyRuntime
 from agent.conversation import with_extras
 from agent.rag.access import passages_in, passages_stand, reference, unchanged
-from agent.rag.evidence import Citation, as_json, same, source_list
+from agent.rag.evidence import Citation, as_json, same, without_sources
 from agent.turn import Turn, turn_of
 from hafiz.marks import Scope, respelled, without_marks
 from store_config.text import fold
@@ -143,7 +143,7 @@ def _has_one_of(figures: set[str], reply: AIMessage) -> bool:
     if not figures & _figures(text := str(reply.text)):
         return False
     cited = passages_in(reply)
-    own = _figures(without_marks(text.removesuffix(source_list(cited))))
+    own = _figures(without_marks(without_sources(text, cited)))
     return bool(figures & own.difference(*(_figures(each["text"]) for each in cited)))
 
 
@@ -160,6 +160,6 @@ def _as_written(reply: AIMessage, given: Sequence[Citation]) -> AIMessage:
         each["n"]: next((f"[{p['n']}]" for p in reversed(given) if same(p, each)), "")
         for each in cited
     }
-    text = reply.text.removesuffix(source_list(cited))
+    text = without_sources(reply.text, cited)
     text = respelled(text, lambda n: marks.get(n, f"[{n}]"), Scope(max(marks)))
     return reply.model_copy(update={"content": text})

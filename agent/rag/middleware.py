@@ -25,7 +25,7 @@ from agent.rag.access import (
     passages_stand,
     require_known,
 )
-from agent.rag.evidence import source_list
+from agent.rag.evidence import without_sources
 from agent.rag.reply import Handler, write
 from agent.state import recent
 from agent.turn import turn_of
@@ -68,9 +68,7 @@ class Documents(AgentMiddleware[DocumentsState, Context]):
     def uncited(self, reply: AIMessage) -> str:
         if not (cited := passages_in(reply)):
             return reply.text
-        text = respelled(
-            reply.text.removesuffix(source_list(cited)), lambda _: "\0", Scope(len(cited))
-        )
+        text = respelled(without_sources(reply.text, cited), lambda _: "\0", Scope(len(cited)))
         return re.sub(" ?\0", "", text)
 
     stand = staticmethod(passages_stand)

@@ -69,8 +69,11 @@ def _print_answer(output: dict[str, Any]) -> None:
     out.print(plain(output["answer"]))
     if output["citations"]:
         out.print()
+    marks: dict[str, list[str]] = {}  # passages from one place share a line
     for citation in output["citations"]:
         page = f"page {citation['page']}" if citation.get("page") else None
         copies = f"also in {', '.join(citation['also_in'])}" if "also_in" in citation else None
         place = ", ".join(filter(None, [citation["source"], page, citation.get("heading"), copies]))
-        out.print(plain(f"[{citation['n']}] {place}", "cyan"))
+        marks.setdefault(place, []).append(f"[{citation['n']}]")
+    for place, each in marks.items():
+        out.print(plain(f"{' '.join(each)} {place}", "cyan"))
