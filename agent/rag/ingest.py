@@ -22,6 +22,7 @@ from agent.rag.access import (
     visible_collections,
 )
 from agent.rag.collection import Records, catalog, contents_of, manifests, require_same_embedder
+from agent.search.records import Record
 from store_config.text import printable
 
 MAX_DOCUMENT_CHARS = 5_000_000
@@ -97,19 +98,22 @@ async def ingest(state: IngestInput, runtime: Runtime[Context]) -> IngestOutput:
     reembedded = await collection.reembed() if request.get("reembed") else 0
     records = collection.records
     known = manifests(records)
-    ready, skipped = await asyncio.to_thread(
-        _prepare, documents, {} if request.get("replace") else known
-    )
-    if ready:
-        require_same_embedder(collection)
     unwanted = {
         each if isinstance(each, str) else each["source"]
         for each in request.get("remove", [])
-        if isinstance(each, str) or not _is_namesake(each, known)
+        if isinstance(each, str) or not _is_namesake(each, known.get(each["source"]))
     }
+    kept = {} if request.get("replace") else {s: known[s] for s in known.keys() - unwanted}
+    ready, skipped = await asyncio.to_thread(_prepare, documents, kept)
+    if ready:
+        require_same_embedder(collection)
+    names = {document.source.casefold() for document in ready}
+    unwanted |= {source for source in known if source.casefold() in names}  # in other capitals
     if keep is not None:
         unwanted |= (known.keys() | await indexing.unswept(collection)) - set(keep)
     unwanted -= {document["source"] for document in documents}
+    failed = {each["source"].casefold() for each in skipped}
+    unwanted = {source for source in unwanted if source.casefold() not in failed}
 
     await indexing.add(collection, ready, runtime.stream_writer)
     await indexing.remove(collection, unwanted & known.keys())
@@ -130,9 +134,9 @@ async def ingest(state: IngestInput, runtime: Runtime[Context]) -> IngestOutput:
     }
 
 
-def _is_namesake(document: Document | Removal, known: Records) -> bool:
+def _is_namesake(document: Document | Removal, manifest: Record | None) -> bool:
     """Whether the stored document of this name is known to have come from somewhere else."""
-    origin, stored = document.get("origin"), known.get(document["source"], {}).get("origin")
+    origin, stored = document.get("origin"), (manifest or {}).get("origin")
     return bool(origin and stored and origin != stored)
 
 
@@ -148,12 +152,14 @@ def _prepare(
             "characters. Send them in several.",
         )
     ready, skipped = [], []
-    times_given = Counter(document["source"] for document in documents)
+    times_given = Counter(document["source"].casefold() for document in documents)
+    spellings = {source.casefold(): source for source in known}
     for document in documents:
         source, text = document["source"], document["text"]
+        stored = source if source in known else spellings.get(source.casefold(), source)
         if not source.strip() or len(source) > MAX_SOURCE_CHARS or printable(source) != source:
             reason = f"its name must be 1 to {MAX_SOURCE_CHARS:,} printable characters"
-        elif times_given[source] > 1:
+        elif times_given[source.casefold()] > 1:
             reason = "another document in this run has the same name"
         elif len(text) > MAX_DOCUMENT_CHARS:
             reason = f"it is longer than {MAX_DOCUMENT_CHARS:,} characters"
@@ -165,7 +171,10 @@ def _prepare(
             reason = f"its origin is longer than {MAX_SOURCE_CHARS:,} characters"
         elif not (prepared := indexing.prepare(source, text, date, origin or None)).passages:
             reason = "it has no text"
-        elif _is_namesake(document, known) and prepared.pages != known[source]["passages"]:
+        elif (
+            _is_namesake(document, known.get(stored))
+            and prepared.pages != known[stored]["passages"]
+        ):
             reason = _NAMESAKE
         else:
             ready.append(prepared)

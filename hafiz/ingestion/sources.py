@@ -29,7 +29,10 @@ class Skipped(NamedTuple):
 
 
 def find(paths: Iterable[Path]) -> dict[str, list[Path]]:
-    """The files under `paths` by source name: a path within its folder, or a lone file's name."""
+    """The files under `paths` by source name: a path within its folder, or a lone file's name.
+
+    Names that differ only in their capitals are one name, as they are on Windows and macOS.
+    """
     found: dict[str, list[Path]] = {}
     for path in paths:
         if not path.exists():
@@ -41,7 +44,10 @@ def find(paths: Iterable[Path]) -> dict[str, list[Path]]:
             namesakes = found.setdefault(name, [])
             if not any(os.path.realpath(file) == os.path.realpath(other) for other in namesakes):
                 namesakes.append(file)
-    return dict(sorted(found.items()))
+    alike: dict[str, list[Path]] = {}
+    for name, namesakes in sorted(found.items()):
+        alike.setdefault(name.casefold(), []).extend(namesakes)
+    return {name: alike[name.casefold()] for name in sorted(found)}
 
 
 def read(source: str, files: list[Path]) -> Document | Skipped:
@@ -59,6 +65,12 @@ def origin_of(file: Path) -> str:
     """What tells a file from its namesake in another folder, without giving its path away."""
     path = Path(os.path.realpath(file.parent), file.name)
     return hashlib.sha256(os.fsencode(unicodedata.normalize("NFC", str(path)))).hexdigest()[:16]
+
+
+def renamed(source: str, file: Path, stored: str) -> dict[str, str]:
+    """The request to remove `stored`, if it was this file under a name with other capitals."""
+    root = file.absolute().parents[source.count("/")]
+    return {"source": stored, "origin": origin_of(root / stored)}
 
 
 def date_of(path: Path, text: str, *, file_dates: bool = False) -> str | None:

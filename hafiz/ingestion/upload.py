@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 
 from hafiz.client import Connection, Failure, run_failure
-from hafiz.ingestion.sources import Skipped, date_of, find, origin_of, read
+from hafiz.ingestion.sources import Skipped, date_of, find, origin_of, read, renamed
 
 # Each run has a fixed cost, and an interrupted one is done again: a batch is some seconds of work.
 _BATCH_CHARACTERS = 200_000
@@ -92,19 +92,23 @@ async def update(
     """Read and send these files. Each is read every time, so a better reader reaches old files."""
     report = Report()
 
-    async def run(**request: Any) -> None:
+    async def run(**request: Any) -> dict[str, Any]:
         done, sent = len(report.stored) + len(report.skipped), len(request.get("documents", []))
         output = await change(
             server, collection, lambda share: progress(done + share * sent, len(files)), **request
         )
         report.include(output)
         progress(len(report.stored) + len(report.skipped), len(files))
+        return output
 
     # Even with nothing to embed again, this finds a missing server before any file is read.
-    await run(reembed=reembed)
+    catalog = (await run(reembed=reembed))["catalog"]
+    stored = {each["source"].casefold(): each["source"] for each in catalog}
     try:
         for batch in _batches(_documents(files, report, file_dates)):
-            await run(documents=batch, replace=replace)
+            names = {each["source"]: stored.get(each["source"].casefold()) for each in batch}
+            old = [renamed(s, files[s][0], was) for s, was in names.items() if was and was != s]
+            await run(documents=batch, replace=replace, remove=old)
     except httpx.TransportError as error:
         raise Failure(_LOST) from error
     return report

@@ -221,3 +221,18 @@ def test_a_namesake_in_a_second_folder_does_not_replace_the_first(hafiz, tmp_pat
     (tmp_path / "hr/policy.md").write_text("Leave is 25 days.")
     assert "1 changed" in hafiz("ingest", tmp_path / "hr/policy.md").stdout
     assert "1 changed" in hafiz("ingest", tmp_path / "it", "--replace").stdout
+
+
+def test_a_file_renamed_to_other_capitals_replaces_its_document(hafiz, tmp_path):
+    (tmp_path / "parking.md").write_text("Parking costs 4 crowns.")
+    hafiz("ingest", tmp_path)
+    (tmp_path / "parking.md").rename(tmp_path / "Parking.md").write_text("Now it costs 6.")
+    hafiz("ingest", tmp_path)
+    assert listed(hafiz) == ["Parking.md"]
+
+    other = tmp_path / "other" / "PARKING.md"
+    other.parent.mkdir()
+    other.write_text("It is free.")
+    report = json.loads(hafiz("ingest", tmp_path / "Parking.md", other, "--json").stdout)
+    assert [each["reason"][:9] for each in report["skipped"]] == ["same name"] * 2
+    assert listed(hafiz) == ["Parking.md"]

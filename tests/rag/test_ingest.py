@@ -254,3 +254,27 @@ async def test_a_namesake_from_elsewhere_neither_replaces_nor_removes(empty):
     assert await send("Leave is 26 days.", "moved") == "changed"
     assert await send("Laptops last 4 years.", "it", replace=True) == "changed"
     assert (await empty.change(gone))["removed"] == ["policy.md"]
+
+
+async def test_a_name_in_other_capitals_is_the_same_document(library):
+    await library.add({"parking.md": "Parking costs 4 crowns."})
+    output = await library.change({"documents": documents({"Parking.md": "Parking costs 6."})})
+    assert (output["added"], output["removed"]) == (["Parking.md"], ["parking.md"])
+    assert "Parking costs 4 crowns." not in await found(library, "What does parking cost?")
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        {"documents": [{"source": "Parking.md", "text": "It is 6.", "origin": "elsewhere"}]},
+        {"documents": [{"source": "Parking.md", "text": "…"}], "keep": ["Parking.md"]},
+        {"documents": documents({"Parking.md": "It is 6.", "PARKING.md": "It is 7."})},
+    ],
+)
+async def test_one_that_is_skipped_leaves_the_old_spelling_in_place(library, request_):
+    old = {"source": "parking.md", "text": "It is 4.", "origin": "here"}
+    await library.change({"documents": [old]})
+    output = await library.change(request_)
+    assert len(output["skipped"]) == len(request_["documents"])
+    names = [each["source"] for each in output["catalog"]]
+    assert [name for name in names if name.lower() == "parking.md"] == ["parking.md"]
