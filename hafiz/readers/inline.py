@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Literal, NamedTuple
+from urllib.parse import unquote
 
 from hafiz.splitting import HEADING_CHARS, NOTE, SENTENCE_END
 
@@ -17,6 +18,9 @@ _STRUCK_PART = re.compile(
     r"(?=\S*[^\s.!?؟])\S(?:.*[^\s.!?؟,;،؛])?"
 )  # the splitter must see the stop
 _LONG_STRIKE = 200
+_LONGEST_ADDRESS = 400
+_ADDRESS = re.compile(r"(?i)(?:mailto|tel):(?P<bare>[^?]+).*|(?:https?|s?ftps?|file):.+|\\\\.+")
+_WRITTEN_ADDRESS = re.compile(r" \((?:\w+://\S+|[^\s@]+@\S+)\)")
 _ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
 _ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 LATIN = "abcdefghijklmnopqrstuvwxyz"
@@ -32,12 +36,13 @@ class Run(NamedTuple):
     text: str
     role: Role = "text"
     is_struck: bool = False
+    link: str = ""
 
 
 def join(runs: Iterable[Run]) -> str:
     """A paragraph's text, with each footnote after the sentence that it qualifies."""
     text, notes = "", list[tuple[int, str]]()
-    for role, group in groupby(_with_strikes(runs), key=lambda run: run.role):
+    for role, group in groupby(_with_strikes(_with_addresses(runs)), key=lambda run: run.role):
         if role == "note":
             notes += [(len(text.rstrip()), " ".join(run.text.split())) for run in group]
         else:
@@ -50,6 +55,44 @@ def join(runs: Iterable[Run]) -> str:
         pieces.append(f"{text[start:end]} {NOTE} {note})")
         start = end
     return "".join(pieces) + text[start:]
+
+
+def _with_addresses(runs: Iterable[Run]) -> Iterator[Run]:
+    for link, group in groupby((run for run in runs if run.text), lambda run: run.link):
+        label = list(group)
+        if link and (shown := address(link, "".join(run.text for run in label))):
+            last = label.pop()
+            words = last.text.rstrip(" \n.,;:")  # the sentence's stop stays at its end
+            rest = f" ({shown}){last.text[len(words) :]}"
+            label += [last._replace(text=words), Run(rest, is_struck=last.is_struck)]
+        yield from label
+
+
+def address(link: str, label: str) -> str:
+    """Where a link leads. Nothing if its label says so, or if it leads within the file or site."""
+    found = _ADDRESS.fullmatch(link.strip())
+    if not found or not label.strip():
+        return ""
+    # Letters such as Arabic ones are far shorter unescaped. A space would end the address.
+    shown = re.sub(r"(?:%[89A-Fa-f]\w)+", _unescaped, found["bare"] or found[0]).replace(" ", "%20")
+    if len(shown) > _LONGEST_ADDRESS:  # as a newsletter's are: it would fill a passage by itself
+        shown = "/".join(shown[:_LONGEST_ADDRESS].split("/")[:3]) + "/…"
+    core = re.sub(r"(?i)^https?://(?:www\.)?|/$", "", shown)
+    return "" if _letters(core) in _letters(label) else shown
+
+
+def _unescaped(escapes: re.Match[str]) -> str:
+    letters = unquote(escapes[0])
+    return letters if letters.isalpha() else escapes[0]
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", unquote(text).casefold())
+
+
+def linked(label: str, link: str) -> str:
+    """`this form (https://example.org/form)`"""
+    return join([Run(label, link=link)]) if link else label
 
 
 def _with_strikes(runs: Iterable[Run]) -> Iterator[Run]:
@@ -94,12 +137,14 @@ def box(ticked: bool) -> str:
 
 
 def heading(level: int, text: str) -> str:
-    """A Markdown heading. Its footnotes go below it, and one too long to cite is a paragraph."""
+    """A Markdown heading, above its notes and addresses. One too long to cite is a paragraph."""
     title, mark, notes = " ".join(text.split()).partition(f" {NOTE}")
+    below = "".join([*_WRITTEN_ADDRESS.findall(title), mark, notes]).strip()
+    title = _WRITTEN_ADDRESS.sub("", title)
     line = f"{'#' * min(level, 6)} {title}"
     if not title or len(line) > HEADING_CHARS:
         return literal(text.strip())
-    return f"{line}\n\n{mark.strip()}{notes}" if mark else line
+    return f"{line}\n\n{below}" if below else line
 
 
 def literal(text: str) -> str:

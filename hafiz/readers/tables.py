@@ -6,11 +6,12 @@ becomes one, so that each row can be read by itself.
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from hafiz import long_tables
 from hafiz.readers.base import MAX_CELLS, too_large, within_limit
+from hafiz.readers.inline import linked
 from hafiz.splitting import PASSAGE_CHARS
 
 _FIGURE = re.compile(r"\W*(?:[A-Z]{3} ?)?\d[\d\W]*(?:\w{1,5}\W*)?")
@@ -25,6 +26,10 @@ class Cell:
     columns: int = 1
     is_header: bool = False
     is_bold: bool = False
+    link: str = ""
+    """Where a spreadsheet's cell leads. It is kept apart, as the layout is judged by the text."""
+    lines: tuple[str, ...] = ()
+    """Its lines with the empty ones, where those may keep it level with the next cell's."""
 
 
 Row = list[Cell]
@@ -91,7 +96,7 @@ def header(rows: list[Row]) -> tuple[list[str], int]:
 
 def names(head: list[Row]) -> list[str]:
     columns = (filled(list(column)) for column in zip(*head, strict=True))
-    return [" / ".join(dict.fromkeys(_line(cell.text) for cell in column)) for column in columns]
+    return [" / ".join(dict.fromkeys(_line(c, may_wrap=True) for c in each)) for each in columns]
 
 
 def markdown(laid: list[Row]) -> str:
@@ -103,7 +108,8 @@ def markdown(laid: list[Row]) -> str:
         start = next(n for n, row in enumerate(rows) if not _is_banner(row))
         return "\n\n".join([*(row[0].text for row in rows[:start]), markdown(rows[start:])])
     if len(rows[0]) == 2 and rows[0][0].is_header and not rows[0][1].is_header:  # label, value
-        return "\n".join(": ".join(_line(c.text).rstrip(":") for c in filled(r)) for r in rows)
+        pairs = (filled(line) for row in rows for line in _unstacked(row))
+        return "\n".join(": ".join(_line(cell).rstrip(":") for cell in pair) for pair in pairs)
     depth = header(rows)[1]
     # A later header, as for another year, begins a table of its own.
     later = {n for n in range(depth + 1, len(rows) - 1) if _is_header(rows[n], rows[0])}
@@ -113,8 +119,32 @@ def markdown(laid: list[Row]) -> str:
 
 def _written(rows: list[Row]) -> str:
     titles, depth = header(rows)
-    lines = [titles, ["---"] * len(titles), *map(values, rows[depth:])]
+    body = [line for row in rows[depth:] for line in _unstacked(row)]
+    lines = [titles, ["---"] * len(titles), *map(values, body)]
     return "\n".join(long_tables.row([v.replace("|", r"\|") for v in line]) for line in lines)
+
+
+def _unstacked(row: Row) -> list[Row]:
+    """Several rows typed as one, with labels down one cell and their figures down the next."""
+    stacked = [cell for cell in filled(row) if "\n" in cell.text and "| --- |" not in cell.text]
+    for stacks in (
+        {cell: _lines(cell.text) for cell in stacked},
+        {cell: list(cell.lines) for cell in filled(row) if len(cell.lines) > 1},
+    ):
+        heights = set(map(len, stacks.values()))
+        if len(stacks) > 1 and len(heights) == 1 and any(map(_are_figures, stacks.values())):
+            return [
+                [replace(cell, text=stacks[cell][n]) if cell in stacks else cell for cell in row]
+                for n in range(heights.pop())
+            ]
+    return [row]
+
+
+def _are_figures(lines: list[str]) -> bool:
+    """Short values, though one may be a word such as "free"."""
+    written = list(filter(None, lines))
+    figures = sum(bool(re.match(r"\W*(?:\w{1,3}\W*)?\d", line)) for line in written)
+    return 0 < len(written) <= 2 * figures and max(map(len, written)) < 30
 
 
 def _is_header(row: Row, first: Row) -> bool:
@@ -127,8 +157,8 @@ def _is_header(row: Row, first: Row) -> bool:
 def values(row: Row) -> list[str]:
     """A row's texts. A label across the whole table is no column's value, so it stands once."""
     if _is_banner(row):
-        return [_line(row[0].text), *[""] * (len(row) - 1)]
-    return [_line(cell.text) for cell in row]
+        return [_line(row[0]), *[""] * (len(row) - 1)]
+    return [_line(cell) for cell in row]
 
 
 def _is_banner(row: Row) -> bool:
@@ -164,9 +194,32 @@ def _is_layout(rows: list[Row]) -> bool:
     )
 
 
-def _line(text: str) -> str:
+def _line(cell: Cell, *, may_wrap: bool = False) -> str:
     """A cell's paragraphs, and any table inside it, on one line."""
+    text = cell.text
     if "| --- |" in text:
         text = re.sub(r"(?m)^\|( --- \|)+\n?", "", text)
         text = re.sub(r"(?m)^\|.*\|$", lambda row: ", ".join(long_tables.cells(row[0])) + ";", text)
-    return " ".join(re.sub(r"(?m)^#+ |^\\(?=#)", "", text).split())
+    return linked(one_line(re.sub(r"(?m)^#+ |^\\(?=#)", "", text), may_wrap=may_wrap), cell.link)
+
+
+def one_line(text: str, *, may_wrap: bool = False) -> str:
+    """`Adults 20; Children 10`: the lines stay apart, so that each figure keeps its label.
+
+    With `may_wrap`, lines that have no figures are one phrase, as a column's name is.
+    """
+    lines = _lines(text)
+    if len(lines) < 2 or (may_wrap and not any(re.search(r"\d", line) for line in lines[:-1])):
+        return " ".join(lines)
+    lines = [re.sub(r"^- (?=\D)", "", line) for line in lines]  # bullets, but no minus sign
+    figures = [is_figure(Cell(line)) for line in lines]
+    are_pairs = figures == [False, True] * (len(lines) // 2)  # each label above its figure
+    pieces = lines[:1]
+    for n, (above, line) in enumerate(pairwise(lines)):
+        runs_on = re.search(r"(?:[.,;:!?،؛؟]|\w[-/])$", above) or re.match(r"\(|[,.](?!\d)", line)
+        pieces += [" " if runs_on else ": " if are_pairs and n % 2 == 0 else "; ", line]
+    return "".join(pieces)
+
+
+def _lines(text: str) -> list[str]:
+    return [" ".join(words) for line in text.splitlines() if (words := line.split())]

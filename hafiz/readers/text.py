@@ -11,7 +11,7 @@ import webencodings
 
 from hafiz.readers import sheets
 from hafiz.readers.base import MAX_CELLS, MAX_CHARACTERS, Content, Unreadable, too_large
-from hafiz.readers.tables import Cell
+from hafiz.readers.tables import Cell, one_line
 
 _SEPARATORS = "\t;,|،؛"
 
@@ -48,7 +48,7 @@ def read_csv(data: bytes) -> Content:
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
     """The rows, with one empty row for each run of them."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-    rows = ([" ".join(cell.split()) for cell in row] for row in reader)
+    rows = ([one_line(cell, may_wrap=True) for cell in row] for row in reader)
     for has_text, run in groupby(rows, key=any):
         yield from run if has_text else [[]]
 

@@ -1,6 +1,7 @@
 """Small PDF and Office files, made to order."""
 
 import io
+import re
 import zipfile
 
 from pypdf import PdfWriter
@@ -19,11 +20,12 @@ class Pdf:
     """Draws glyphs from left to right, each half an em wide. A glyph may stand for any text."""
 
     def __init__(self):
-        self.codes = {}
+        self.codes, self.fonts = {}, {}
 
-    def text(self, glyphs, x=50, y=700, size=10, matrix="1 0 0 1"):
+    def text(self, glyphs, x=50, y=700, size=10, matrix="1 0 0 1", font="Test"):
         codes = bytes(self.codes.setdefault(glyph, len(self.codes) + 1) for glyph in glyphs)
-        return f"BT /F {size} Tf {matrix} {x} {y} Tm <{codes.hex()}> Tj ET\n"
+        key = self.fonts.setdefault(font, f"F{len(self.fonts) or ''}")
+        return f"BT /{key} {size} Tf {matrix} {x} {y} Tm <{codes.hex()}> Tj ET\n"
 
     def save(self, *pages, password=None, fields=(), info=None):
         """A glyph given as a number is left out of the font's table."""
@@ -32,17 +34,23 @@ class Pdf:
         table = "1 begincodespacerange <00> <ff> endcodespacerange\n"
         table += f"{len(named)} beginbfchar {' '.join(pairs)} endbfchar"
         writer = PdfWriter()
-        font = _dictionary(
-            Type=NameObject("/Font"),
-            Subtype=NameObject("/TrueType"),
-            BaseFont=NameObject("/Test"),
-            FirstChar=NumberObject(0),
-            Widths=ArrayObject([NumberObject(500)] * 256),
-            ToUnicode=writer._add_object(_stream(table)),
-        )
+        fonts = {
+            key: _dictionary(
+                Type=NameObject("/Font"),
+                Subtype=NameObject("/TrueType"),
+                BaseFont=NameObject(f"/{name}"),
+                FirstChar=NumberObject(0),
+                Widths=ArrayObject([NumberObject(500)] * 256),
+                ToUnicode=writer._add_object(_stream(table)),
+            )
+            for name, key in self.fonts.items()
+        }
+        for name in self.fonts.keys() - {"Test"}:  # with this, a renderer would draw its letters
+            described = _dictionary(FontName=NameObject(f"/{name}"))
+            fonts[self.fonts[name]][NameObject("/FontDescriptor")] = described
         for content in pages:
             page = writer.add_blank_page(600, 800)
-            page[NameObject("/Resources")] = _dictionary(Font=_dictionary(F=font))
+            page[NameObject("/Resources")] = _dictionary(Font=_dictionary(**fonts))
             page.replace_contents(_stream(content))
         for field in fields:
             writer.add_annotation(0, {"/Type": "/Annot", "/Subtype": "/Widget", **field})
@@ -118,4 +126,15 @@ def edited(data, name, old, new):
         for part in source.namelist():
             xml = source.read(part)
             archive.writestr(part, xml.replace(old.encode(), new.encode()) if part == name else xml)
+    return result.getvalue()
+
+
+def strict(data):
+    """An Office file with the namespaces of Strict Open XML."""
+    usual = rb"http://schemas.openxmlformats.org/(officeDocument|\w+ml)/2006/"
+    result = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as source, zipfile.ZipFile(result, "w") as archive:
+        for part in source.namelist():
+            xml = re.sub(usual, rb"http://purl.oclc.org/ooxml/\1/", source.read(part))
+            archive.writestr(part, xml)
     return result.getvalue()

@@ -6,6 +6,7 @@ import webencodings
 from lxml import etree
 
 from hafiz.readers.base import MAX_NODES, Content, Unreadable, too_large, warning
+from hafiz.readers.html.bold import mark_headings
 from hafiz.readers.html.content import main_content
 from hafiz.readers.html.strikes import struck_elements
 from hafiz.readers.html.writer import write
@@ -44,6 +45,7 @@ def to_markdown(page: str) -> Content:
         return Content("")
     struck = struck_elements(root)  # before the style sheets are cleared away
     main, notes, missed = main_content(root)
+    mark_headings(main)
     return Content(write(main, notes, struck), warning(missed))
 
 

@@ -9,6 +9,7 @@ from lxml.etree import _Element as Element
 from hafiz.readers import equations, inline, tables
 from hafiz.readers.base import MAX_CHARACTERS, Unreadable, within_limit
 from hafiz.readers.inline import Run
+from hafiz.readers.symbols import family, spelt
 
 _BLOCKS = re.compile(
     "p|div|section|article|aside|header|footer|main|blockquote|figure|figcaption|details|form"
@@ -18,6 +19,7 @@ _QUESTIONS = ("button", "summary", "dt")  # each stays in one paragraph with wha
 _KEEP_ON = "\v"
 _INDENT = "\x1f"  # a space that tidying leaves alone
 _SHIFT = re.compile(r"vertical-align:\s*(sup|sub)")
+_FONT = re.compile(r"(?<![\w-])font-family:([^;]+)")
 
 Written = dict[Element, list[Run]]
 
@@ -60,6 +62,10 @@ def _element(element: Element, written: Written, struck: set[Element]) -> list[R
             return _block(inline.heading(int(tag[1]), _tidy(runs)))
         case "sup" | "sub" as place if all(run.role != "note" for run in runs):
             return [Run(inline.join(runs), "raised" if place == "sup" else "lowered")]
+        case "a" if link := element.get("href"):
+            return _linked(runs, link)
+        case "span" | "font" if family(font := _font(element)):
+            return [run._replace(text=spelt(font, run.text)) for run in runs]
         case "br":
             return [Run("\n")]
         case "pre" if struck.isdisjoint(element.iter()):  # code cannot show what is struck out
@@ -72,6 +78,20 @@ def _element(element: Element, written: Written, struck: set[Element]) -> list[R
     if tag in _QUESTIONS:
         return [Run(f"\n\n{_tidy(runs)}{_KEEP_ON}")]
     return [Run("\n\n"), *runs, Run("\n\n")] if _BLOCKS.fullmatch(tag) else runs
+
+
+def _linked(runs: list[Run], link: str) -> list[Run]:
+    """A link round whole paragraphs has its address after them."""
+    label = "".join(run.text for run in runs)
+    if "\n\n" not in label:
+        return [run._replace(link=link) for run in runs]
+    shown = inline.address(link, label)
+    return runs + _block(f"({shown})") if shown else runs
+
+
+def _font(element: Element) -> str | None:
+    styled = _FONT.search(element.get("style", ""))
+    return styled[1] if styled else element.get("face")
 
 
 def _words(text: str | None, is_struck: bool = False) -> list[Run]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import groupby
 
 from lxml.etree import _Element as Element
 from openpyxl.styles.numbers import is_date_format
@@ -12,7 +13,8 @@ from hafiz.readers import inline, tables
 from hafiz.readers.equations import from_office, name
 from hafiz.readers.office.number_formats import shown
 from hafiz.readers.office.numbering import numeral
-from hafiz.readers.office.package import attribute, child, is_on
+from hafiz.readers.office.package import Links, attribute, child, is_on
+from hafiz.readers.symbols import MARKS, is_private, spelt
 
 _STYLES = {"alphaLc": "lowerLetter", "alphaUc": "upperLetter"}
 _STYLES |= {"romanLc": "lowerRoman", "romanUc": "upperRoman"}
@@ -75,10 +77,13 @@ def diagram(root: Element) -> str:
     return "\n".join(line for key in list(texts) for line in outline(key, 0))
 
 
-def text_of(shape: Element) -> str:
-    lines, counts = [], dict[int, int]()
+def text_of(shape: Element, links: Links | None = None) -> str:
+    lines, counts, links = [], dict[int, int](), links or {}
     for paragraph in shape.iter("{*}p"):
-        if not (text := inline.join(map(_run, paragraph)).strip()):
+        # In a table, a line break parts one entry from the next. Elsewhere it only wraps.
+        wrap = "\n" if name(shape) == "tc" else " "
+        runs = (inline.Run(wrap) if name(each) == "br" else _run(each, links) for each in paragraph)
+        if not (text := inline.join(runs).strip()):
             continue
         depth = min(int(attribute(child(paragraph, "pPr"), "lvl") or 0), 8)
         counting = child(paragraph, "pPr", "buAutoNum")
@@ -88,9 +93,16 @@ def text_of(shape: Element) -> str:
             label = numeral(counts[depth], _STYLES.get(counting.get("type", "")[:7], "decimal"))
             text = f"{label}. {text}"
         elif depth or is_on(paragraph, "pPr", "buChar") or _is_body(shape):
-            text = f"- {text}"
+            text = f"{_bullet(paragraph)} {text}"
         lines.append("  " * depth + text)
-    return inline.literal("\n".join(lines))
+    whole = links.get(attribute(shape.find("*/{*}cNvPr/{*}hlinkClick"), "id"), "")
+    return inline.literal(inline.linked("\n".join(lines), whole))
+
+
+def _bullet(paragraph: Element) -> str:
+    font = attribute(child(paragraph, "pPr", "buFont"), "typeface")
+    sign = spelt(font, attribute(child(paragraph, "pPr", "buChar"), "char") or "")
+    return f"- {sign}" if sign in MARKS else "-"
 
 
 def _is_body(shape: Element) -> bool:
@@ -99,12 +111,17 @@ def _is_body(shape: Element) -> bool:
     return place is not None and place.get("type") is None
 
 
-def _run(run: Element) -> inline.Run:
-    if name(run) == "br":
-        return inline.Run(" ")
+def _run(run: Element, links: Links) -> inline.Run:
     if name(run) == "m":
         return inline.Run("".join(map(from_office, run)))
     lift = float((attribute(child(run, "rPr"), "baseline") or "0").rstrip("%"))
     role: inline.Role = "raised" if lift > 0 else "lowered" if lift < 0 else "text"
     is_struck = attribute(child(run, "rPr"), "strike") in ("sngStrike", "dblStrike")
-    return inline.Run(run.findtext("{*}t", ""), role, is_struck)
+    # The symbol font is for private codes alone, and often stays on the words typed after one.
+    latin, symbols = (attribute(child(run, "rPr", key), "typeface") for key in ("latin", "sym"))
+    text = "".join(
+        spelt((symbols or latin) if private else latin, "".join(chars))
+        for private, chars in groupby(run.findtext("{*}t", ""), is_private)
+    )
+    link = links.get(attribute(child(run, "rPr", "hlinkClick"), "id"), "")
+    return inline.Run(text, role, is_struck, link)

@@ -1,101 +1,111 @@
 """Excel workbooks, with each sheet under a heading of its own."""
 
-import io
 import re
-import warnings
 from collections.abc import Iterator
-from typing import Any
+from itertools import product
 
-import openpyxl
-from openpyxl.cell.rich_text import CellRichText, TextBlock
+from lxml.etree import _Element as Element
 from openpyxl.utils import get_column_letter, range_boundaries
-from openpyxl.worksheet.worksheet import Worksheet
 
-from hafiz.readers import inline, sheets
+from hafiz.readers import sheets
 from hafiz.readers.base import MAX_CELLS, Content, listed, too_large, warning, within_limit
 from hafiz.readers.office.drawings import diagram, text_of
-from hafiz.readers.office.number_formats import shown
-from hafiz.readers.office.package import attribute, left_out, parse, related, unpack
+from hafiz.readers.office.package import (
+    addresses,
+    attribute,
+    child,
+    left_out,
+    parse,
+    related,
+    unpack,
+)
+from hafiz.readers.office.workbook import Place, Sheet, Workbook, numbered_rows
+from hafiz.readers.symbols import LOST
 from hafiz.readers.tables import Cell, Row
 
-# The library reports each style or extension that it would lose on saving. We only read.
-warnings.filterwarnings("ignore", module="openpyxl")
-
-_RANGE = re.compile(rb"""<(?:\w+:)?(?:mergeCell|hyperlink|comment)\s[^<>]*?\bref=["']([\w$:]+)""")
-_UNCALCULATED = re.compile(rb'<c (?![^<>]*t="str")[^<>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
+_RANGE = re.compile(rb"""<(?:\w+:)?(?:mergeCell|hyperlink)\s[^<>]*?\bref=["']([\w$:]+)""")
 _LAST_ROW, _LAST_COLUMN = 2**20, 2**14
-_ROLES: dict[str | None, inline.Role] = {"superscript": "raised", "subscript": "lowered"}
+_TRUE = ("1", "true")
 
 
 def read_xlsx(data: bytes) -> Content:
     """Hidden sheets, rows and columns are left out, since their author chose not to show them."""
     parts = unpack(data, ".xlsx")
-    # The library makes an object for each cell of such a range, even if it is the whole sheet.
-    ranges = (found.decode() for xml in parts.values() for found in _RANGE.findall(xml))
-    if sum(map(_area, ranges)) > MAX_CELLS // 5:
+    # Each cell of such a range is visited, and one range may be the whole sheet.
+    ranges = (_span(found.decode()) for xml in parts.values() for found in _RANGE.findall(xml))
+    if sum(len(rows) * len(columns) for rows, columns in ranges) > MAX_CELLS // 5:
         raise too_large(MAX_CELLS // 5, "merged or linked cells")
-    book = openpyxl.load_workbook(
-        io.BytesIO(data), data_only=True, rich_text=True, keep_links=False
-    )
-    hidden = [sheet.title for sheet in book.worksheets if sheet.sheet_state != "visible"]
+    book = Workbook(parts)
+    hidden = [sheet.title for sheet in book.sheets if sheet.is_hidden]
     notes = [f"hidden {listed('sheet', hidden)} not read"] if hidden else []
-    if any(map(_UNCALCULATED.search, parts.values())):
+    texts = within_limit(
+        _sheet(book, sheet, parts, notes) for sheet in book.sheets if not sheet.is_hidden
+    )
+    if book.is_uncalculated:
         notes.append("some formulas have no saved result: open it in Excel and save it")
-    visible = [sheet for sheet in book.worksheets if sheet.title not in hidden]
-    texts = within_limit(_sheet(sheet, parts, notes) for sheet in visible)
-    missed = left_out(parts)
+    text, missed = "\n\n".join(filter(None, texts)), left_out(parts)
     missed["chart"] += sum(bool(re.match(r"xl/charts/chart\d", path)) for path in parts)
-    return Content("\n\n".join(filter(None, texts)), warning(missed, *notes))
+    missed["sign"] = text.count(LOST)
+    return Content(text, warning(missed, *notes))
 
 
-def _sheet(sheet: Worksheet, parts: dict[str, bytes], notes: list[str]) -> str:
-    grid, hidden = _grid(sheet)
+def _sheet(book: Workbook, sheet: Sheet, parts: dict[str, bytes], notes: list[str]) -> str:
+    if sheet.path not in parts:
+        notes.append(f"sheet {sheet.title} is missing from the file")
+        return ""
+    root, paths = parse(parts[sheet.path]), related(parts, sheet.path)
+    cells, links = dict(book.cells(root)), addresses(parts, sheet.path)
+    for link in root.iterfind("{*}hyperlinks/{*}hyperlink"):
+        for place in cells.keys() & product(*_span(link.get("ref", "A1"))):
+            cells[place].link = links.get(attribute(link, "id"), "")
+    tables = [parse(parts.get(paths.get(attribute(t, "id") or "", ""))) for t in _tables(root)]
+    grid, hidden = _grid(root, cells, _hidden_rows(root, tables))
     body, doubt = sheets.markdown(grid, level=2)
     if hidden:
         notes.append(f"hidden {hidden} of sheet {sheet.title} not read")
     if doubt:
         notes.append(f"in sheet {sheet.title}, {doubt}")
-    rules = (rule for area in sheet.conditional_formatting for rule in area.rules)
-    if any(rule.dxf and rule.dxf.font and rule.dxf.font.strike for rule in rules):
+    if book.strikes_by_rule(root):
         notes.append(f"cells that a rule strikes out in sheet {sheet.title} are not marked")
-    body = "\n\n".join(filter(None, [*_text_boxes(sheet.title, parts), body]))
+    body = "\n\n".join(filter(None, [*_text_boxes(parts, paths.get("drawing", "")), body]))
     return body and f"# Sheet: {sheet.title}\n\n{body}"
 
 
-def _text_boxes(title: str, parts: dict[str, bytes]) -> Iterator[str]:
-    """What floats above a sheet's cells, which the library does not read."""
-    book = related(parts, "")["officeDocument"]
-    entry = next(each for each in parse(parts[book]).iter("{*}sheet") if each.get("name") == title)
-    path = related(parts, related(parts, book)[attribute(entry, "id") or ""]).get("drawing", "")
-    drawing = parse(parts.get(path))
-    yield from map(text_of, drawing.iter("{*}sp"))
+def _tables(sheet: Element) -> list[Element]:
+    return sheet.findall("{*}tableParts/{*}tablePart")
+
+
+def _text_boxes(parts: dict[str, bytes], path: str) -> Iterator[str]:
+    """What floats above a sheet's cells."""
+    drawing, links = parse(parts.get(path)), addresses(parts, path)
+    yield from (text_of(shape, links) for shape in drawing.iter("{*}sp"))
     for link in drawing.iter("{*}relIds"):
         yield diagram(parse(parts.get(related(parts, path)[attribute(link, "dm") or ""])))
 
 
-def _area(reference: str) -> int:
+def _span(reference: str) -> tuple[range, range]:
+    """The rows and the columns of a range such as B2:D9."""
     left, top, right, bottom = range_boundaries(reference)
-    return ((right or _LAST_COLUMN) - (left or 1) + 1) * ((bottom or _LAST_ROW) - (top or 1) + 1)
+    rows = range(top or 1, (bottom or _LAST_ROW) + 1)
+    return rows, range(left or 1, (right or _LAST_COLUMN) + 1)
 
 
-def _grid(sheet: Worksheet) -> tuple[list[Row], str]:
+def _grid(sheet: Element, cells: dict[Place, Cell], no_rows: set[int]) -> tuple[list[Row], str]:
     """The cells that are shown, and the names of the rows and columns that are not.
 
     Only those in use: one stray cell can make a sheet a million rows long.
     """
-    stored: dict[tuple[int, int], Any] = vars(sheet)["_cells"]  # `iter_rows` would fill the gaps
-    cells = {
-        place: Cell(text, is_bold=cell.has_style and bool(cell.font.b))
-        for place, cell in stored.items()
-        if (text := _text(cell))
-    }
-    rows, columns = ({place[axis] for place in cells} for axis in (0, 1))
+    for merged in sheet.iterfind("{*}mergeCells/{*}mergeCell[@ref]"):
+        places = list(product(*_span(merged.get("ref", ""))))
+        held = [cells.pop(place) for place in places if place in cells]
+        if held:  # some programs keep the text of the cells that a merge covers
+            held[0].text = "; ".join(dict.fromkeys(cell.text for cell in held))
+            cells |= dict.fromkeys(places, held[0])
+    firsts = {cell: place for place, cell in sorted(cells.items(), reverse=True)}
+    rows, columns = ({place[axis] for place in firsts.values()} for axis in (0, 1))
     if len(rows) * len(columns) > MAX_CELLS:
         raise too_large(MAX_CELLS, "cells in one table")
-    for merged in sheet.merged_cells.ranges:
-        if first := cells.get((merged.min_row, merged.min_col)):
-            cells |= dict.fromkeys(merged.cells, first)
-    no_rows, no_columns = _hidden_rows(sheet), _hidden_columns(sheet)
+    no_columns = _hidden_columns(sheet)
     down = _shown(rows, no_rows, covered={row for row, _ in cells})
     across = _shown(columns, no_columns, covered=columns)
     grid = [[cells.get((r, c)) or Cell() for c in across] if r else [] for r in down]
@@ -115,41 +125,31 @@ def _shown(used: set[int], hidden: set[int], covered: set[int]) -> list[int]:
     return numbers
 
 
-def _hidden_rows(sheet: Worksheet) -> set[int]:
-    """What a filter or a collapsed group hides is not among them: it is one click away."""
-    filters = [sheet.auto_filter, *(table.autoFilter for table in sheet.tables.values())]
-    bounds = [range_boundaries(f.ref) for f in filters if f and f.ref and f.filterColumn]
-    if sheet.sheet_properties.filterMode and not bounds:  # an "advanced" filter
-        return set()
+def _hidden_rows(sheet: Element, tables: list[Element]) -> set[int]:
+    """What a filter hides is not among them: it is one click away."""
+    filters = (each for holder in (sheet, *tables) for each in holder.findall("{*}autoFilter"))
+    filtered = [
+        _span(each.get("ref", "A1"))[0][1:]
+        for each in filters
+        if child(each, "filterColumn") is not None
+    ]
+    if attribute(child(sheet, "sheetPr"), "filterMode") in _TRUE and not filtered:
+        return set()  # an "advanced" filter, which does not say which rows it covers
     return {
         number
-        for number, row in sheet.row_dimensions.items()
-        if row.hidden
-        and not row.outlineLevel
-        and not any((top or 1) < number <= (end or _LAST_ROW) for _, top, _, end in bounds)
+        for number, row in numbered_rows(sheet)
+        if _is_hidden(row) and not any(number in rows for rows in filtered)
     }
 
 
-def _hidden_columns(sheet: Worksheet) -> set[int]:
+def _hidden_columns(sheet: Element) -> set[int]:
     numbers: set[int] = set()
-    for run in sheet.column_dimensions.values():
-        if run.hidden and not run.outlineLevel and run.min:
-            numbers.update(range(run.min, min(run.max or run.min, _LAST_COLUMN) + 1))
+    for run in filter(_is_hidden, sheet.iterfind("{*}cols/{*}col[@min]")):
+        first = int(run.get("min", 1))
+        numbers.update(range(first, min(int(run.get("max", first)), _LAST_COLUMN) + 1))
     return numbers
 
 
-def _text(cell: Any) -> str:
-    is_struck = cell.has_style and bool(cell.font.strike)
-    if isinstance(cell.value, CellRichText):
-        text = inline.join(_run(each, is_struck) for each in cell.value)
-    else:
-        text = shown(cell.value, cell.number_format)
-        text = inline.struck(text) if is_struck else text
-    return " ".join(text.replace("_x000D_", "").split())
-
-
-def _run(run: TextBlock | str, is_struck: bool) -> inline.Run:
-    """A run with a font of its own takes nothing from the cell's."""
-    if isinstance(run, str):
-        return inline.Run(run, is_struck=is_struck)
-    return inline.Run(run.text, _ROLES.get(run.font.vertAlign, "text"), bool(run.font.strike))
+def _is_hidden(line: Element) -> bool:
+    """A row or column in a collapsed group is not: it is one click away."""
+    return line.get("hidden") in _TRUE and line.get("outlineLevel", "0") == "0"

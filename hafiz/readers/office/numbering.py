@@ -6,7 +6,7 @@ from lxml.etree import _Element as Element
 
 from hafiz.readers.inline import lettered, roman
 from hafiz.readers.office.package import attribute, child, is_on, value
-from hafiz.readers.office.runs import symbol
+from hafiz.readers.symbols import MARKS, spelt
 
 _ALPHABETS = {
     "arabicAlpha": "أبتثجحخدذرزسشصضطظعغفقكلمنهوي",
@@ -64,8 +64,8 @@ class Numbering:
         level = levels[depth]
         pattern = (value(level, "lvlText") or "")[:100]
         if _style(level) == "bullet":
-            sign = symbol(attribute(child(level, "rPr", "rFonts"), "ascii"), pattern)
-            return sign if sign in ("☐", "☒", "☑") else "-"
+            sign = spelt(attribute(child(level, "rPr", "rFonts"), "ascii"), pattern)
+            return sign if sign in MARKS else "-"
 
         def spell(place: re.Match[str]) -> str:
             at = int(place[1]) - 1

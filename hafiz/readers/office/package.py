@@ -25,6 +25,10 @@ _UNREAD = {
     **dict.fromkeys(["videoFile", "audioFile"], "recording"),
 }
 _LOGO = 1_400_000  # an inch and a half, in Office's units
+_STRICT = re.compile(rb"http://purl\.oclc\.org/ooxml/(\w+)/")
+
+Links = dict[str | None, str]
+"""The addresses that a part's links lead to, by id."""
 
 
 def unpack(data: bytes, suffix: str) -> dict[str, bytes]:
@@ -41,7 +45,10 @@ def unpack(data: bytes, suffix: str) -> dict[str, bytes]:
         if sum(each.file_size for each in members) > MAX_BYTES:
             raise too_large(MAX_BYTES // 10**6, "MB of text once unpacked")
         # Asking for the stated size keeps a part that lies about it from being unpacked whole.
-        parts = {each.filename: archive.open(each).read(each.file_size) for each in members}
+        parts = {
+            each.filename.replace("\\", "/"): archive.open(each).read(each.file_size)
+            for each in members
+        }
     nodes = sum(xml.count(b"<") - xml.count(b"</") + xml.count(b"=") for xml in parts.values())
     if nodes > MAX_NODES:
         raise too_large(MAX_NODES, "tags and attributes")
@@ -56,13 +63,39 @@ def parse(xml: bytes | None) -> Element:
 
 def related(parts: dict[str, bytes], source: str) -> dict[str, str]:
     """The names of the parts that `source` refers to, both by id and by kind, such as "styles"."""
-    folder, file = posixpath.split(source)
-    links = parse(parts.get(posixpath.join(folder, "_rels", f"{file}.rels")))
+    paths, spellings = {}, {path.lower(): path for path in parts}  # Office ignores their case
+    for link in _relationships(parts, source):
+        target = posixpath.join(posixpath.dirname(source), link.get("Target", ""))
+        path = posixpath.normpath(target).lstrip("/")
+        for key in (link.get("Id", ""), link.get("Type", "").rpartition("/")[2]):
+            paths[key] = spellings.get(path.lower(), path)
+    return paths
+
+
+def addresses(parts: dict[str, bytes], source: str) -> Links:
     return {
-        key: posixpath.normpath(posixpath.join(folder, link.get("Target", ""))).lstrip("/")
-        for link in links
-        for key in (link.get("Id", ""), link.get("Type", "").rpartition("/")[2])
+        link.get("Id"): link.get("Target", "")
+        for link in _relationships(parts, source)
+        if link.get("Type", "").endswith("/hyperlink")
     }
+
+
+def _relationships(parts: dict[str, bytes], source: str) -> Element:
+    folder, file = posixpath.split(source)
+    return parse(parts.get(posixpath.join(folder, "_rels", f"{file}.rels")))
+
+
+def as_transitional(parts: dict[str, bytes]) -> bytes:
+    """A Strict file with the namespaces of an ordinary one, for a library that knows only those."""
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        for path, xml in parts.items():
+            archive.writestr(path, _STRICT.sub(rb"http://schemas.openxmlformats.org/\1/2006/", xml))
+    return data.getvalue()
+
+
+def is_strict(parts: dict[str, bytes]) -> bool:
+    return bool(_STRICT.search(parts.get("_rels/.rels", b"")))
 
 
 def left_out(parts: dict[str, bytes]) -> Counter[str]:

@@ -1,50 +1,106 @@
 """What a Word paragraph says, as its reader sees it with tracked changes accepted."""
 
+import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 from lxml.etree import _Element as Element
 
 from hafiz.readers.equations import from_office, name
 from hafiz.readers.inline import Role, Run, box
-from hafiz.readers.office.package import attribute, child, is_on, value
+from hafiz.readers.office.package import Links, attribute, child, is_on, value
+from hafiz.readers.symbols import LOST, family, is_private, spelt
 
 UNSEEN = {"del", "moveFrom", "Fallback", "pPr", "rPr", "sdtPr", "rt"}
 
 _SIGNS = {"tab": " ", "ptab": " ", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _ROLES: dict[str | None, Role] = {"superscript": "raised", "subscript": "lowered"}
-# These fonts draw pictures in the places of letters.
-_PICTURES = {
-    "Wingdings": dict(zip("\xa8opqr\xfd\xfex\xfb\xfc", "☐☐☐☐☐☒☑☒✗✓", strict=True)),
-    "Wingdings 2": dict(zip("\xa3*OPQRST", "☐☐✗✓☒☑☒☒", strict=True)),
-    "Symbol": dict(
-        zip("\xa3\xb3\xb1\xb4\xb8\xb9\xb0\xaeabdDmpSW", "≤≥±×÷≠°→αβδΔμπΣΩ", strict=True)
-    ),
-}
-
-Format = Callable[[Element, str], Element | None]
-"""Finds one setting of a run, whether the run has it itself or from its style."""
-Note = Callable[[str, str | None], str]
-"""Finds the text of a "footnote" or an "endnote" by its id."""
+_LINK_FIELD = re.compile(r'\s*HYPERLINK\s+(?:"([^"]+)"|([^\s\\]\S*))(?:.*\\l\s+"([^"]+)")?', re.I)
+_SYMBOL_FIELD = re.compile(r'\s*SYMBOL\s+(0x[\da-f]{1,4}|\d{1,4})\b(?:.*\\f\s+"([^"]+)")?', re.I)
 
 
-def symbol(font: str | None, text: str) -> str:
-    if font not in _PICTURES:
-        return text
-    letters = (chr(ord(char) & 0xFF) if char >= "\uf000" else char for char in text)
-    return "".join(_PICTURES[font].get(char, char) for char in letters)
+@dataclass
+class Reading:
+    """The reading of one paragraph."""
 
+    setting: Callable[[Element, str], Element | None]
+    """Finds one setting of a run, whether the run has it itself or from its style."""
+    note: Callable[[str, str | None], str]
+    """Finds the text of a "footnote" or an "endnote" by its id."""
+    links: Links
+    fields: list[str] = field(default_factory=list)
+    """The instructions of the fields that have begun and not ended, such as HYPERLINK "…"."""
 
-def runs(parent: Element, setting: Format, note: Note) -> Iterator[Run]:
-    for element in parent:
-        kind = name(element)
-        if kind == "r":
-            yield from _run(element, setting, note)
-        elif kind in ("oMath", "oMathPara"):
-            yield Run(from_office(element), is_struck=is_on(element.find(".//{*}strike")))
-        elif kind == "sdt" and (tick := child(element, "sdtPr", "checkbox")) is not None:
-            yield Run(box(is_on(tick, "checked")))
-        elif kind not in UNSEEN and not is_prompt(element):
-            yield from runs(element, setting, note)
+    def runs(self, parent: Element) -> Iterator[Run]:
+        for element in parent:
+            kind = name(element)
+            if kind == "r":
+                yield from self._run(element)
+            elif kind in ("oMath", "oMathPara"):
+                yield Run(from_office(element), is_struck=is_on(element.find(".//{*}strike")))
+            elif kind == "sdt" and (tick := child(element, "sdtPr", "checkbox")) is not None:
+                yield Run(box(is_on(tick, "checked")))
+            elif kind == "hyperlink":
+                link = _joined(
+                    self.links.get(attribute(element, "id")), attribute(element, "anchor")
+                )
+                yield from (run._replace(link=link or run.link) for run in self.runs(element))
+            elif kind == "fldSimple":
+                self.fields.append(attribute(element, "instr") or "")
+                yield from self.runs(element)
+                yield self._end_field()
+            elif kind not in UNSEEN and not is_prompt(element):
+                yield from self.runs(element)
+
+    def _run(self, run: Element) -> Iterator[Run]:
+        if is_on(self.setting(run, "vanish")):
+            return
+        role = _ROLES.get(attribute(self.setting(run, "vertAlign")), "text")
+        is_struck = is_on(self.setting(run, "strike")) or is_on(self.setting(run, "dstrike"))
+        for element in run:
+            match kind := name(element):
+                case "t" if (text := element.text) and not self._is_in_symbol():
+                    text = spelt(_font(self.setting(run, "rFonts"), text), text)
+                    # Some raise a power by hand, in half points, instead of marking it.
+                    lift = attribute(self.setting(run, "position")) or ""
+                    by_hand = lift.isdigit() and int(lift) >= 4 and len(text) < 5
+                    yield Run(text, "raised" if by_hand else role, is_struck, self._link())
+                case "sym":
+                    sign = chr(int(attribute(element, "char") or "20", 16))
+                    yield Run(
+                        spelt(attribute(element, "font"), sign), role, is_struck, self._link()
+                    )
+                case "AlternateContent":  # an emoji, or else a drawing, which is read elsewhere
+                    yield Run(element.findtext("{*}Fallback/{*}t", ""), role, is_struck)
+                case "footnoteReference" | "endnoteReference":
+                    note = self.note(kind.removesuffix("Reference"), attribute(element, "id"))
+                    yield Run(note, "note")
+                case "fldChar" if attribute(element, "fldCharType") == "end":
+                    yield self._end_field()
+                case "fldChar" if attribute(element, "fldCharType") != "separate":
+                    self.fields.append("")
+                    yield Run(_entry(child(element, "ffData")))
+                case "instrText" if self.fields:
+                    self.fields[-1] += element.text or ""
+                case "ruby":
+                    yield from self.runs(element)
+                case _ if kind in _SIGNS:
+                    yield Run(_SIGNS[kind], is_struck=is_struck, link=self._link())
+
+    def _link(self) -> str:
+        found = next(filter(None, map(_LINK_FIELD.match, self.fields[-3:])), None)
+        return _joined(found[1] or found[2], found[3]).replace("\\\\", "\\") if found else ""
+
+    def _is_in_symbol(self) -> bool:
+        return bool(self.fields and _SYMBOL_FIELD.match(self.fields[-1]))
+
+    def _end_field(self) -> Run:
+        """A SYMBOL field names its sign in its instruction, and seldom stores it as text."""
+        found = _SYMBOL_FIELD.match(self.fields.pop()) if self.fields else None
+        if not found:
+            return Run("")
+        code = int(found[1], 10 if found[1].isdecimal() else 16)
+        return Run(spelt(found[2], chr(code)) if code >= 0x20 else LOST)
 
 
 def is_prompt(element: Element) -> bool:
@@ -52,33 +108,36 @@ def is_prompt(element: Element) -> bool:
     return is_on(element, "sdtPr", "showingPlcHdr")
 
 
-def _run(run: Element, setting: Format, note: Note) -> Iterator[Run]:
-    if is_on(setting(run, "vanish")):
-        return
-    role = _ROLES.get(attribute(setting(run, "vertAlign")), "text")
-    is_struck = is_on(setting(run, "strike")) or is_on(setting(run, "dstrike"))
-    for element in run:
-        match kind := name(element):
-            case "t" if text := element.text:
-                text = symbol(attribute(setting(run, "rFonts"), "ascii"), text)
-                # Some raise a power by hand, in half points, instead of marking it.
-                lift = attribute(setting(run, "position")) or ""
-                by_hand = lift.isdigit() and int(lift) >= 4 and len(text) < 5
-                yield Run(text, "raised" if by_hand else role, is_struck)
-            case "sym":
-                code = int(attribute(element, "char") or "20", 16)
-                yield Run(symbol(attribute(element, "font"), chr(code)), role, is_struck)
-            case "footnoteReference" | "endnoteReference":
-                yield Run(note(kind.removesuffix("Reference"), attribute(element, "id")), "note")
-            case "fldChar":
-                yield Run(_field(child(element, "ffData")))
-            case "ruby":
-                yield from runs(element, setting, note)
-            case _ if kind in _SIGNS:
-                yield Run(_SIGNS[kind], is_struck=is_struck)
+def within(parent: Element, kind: str) -> Iterator[Element]:
+    """The outermost elements of one kind, whatever content controls or drawings wrap them."""
+    if next(parent.iter(f"{{*}}{kind}"), None) is not None:
+        for element in parent:
+            if name(element) == kind:
+                yield element
+            elif name(element) not in UNSEEN:
+                yield from within(element, kind)
 
 
-def _field(field: Element | None) -> str:
+def _joined(address: str | None, anchor: str | None) -> str:
+    """Word keeps what follows an address's "#" apart from it."""
+    return f"{address}#{anchor}" if address and anchor else address or ""
+
+
+def _font(fonts: Element | None, text: str) -> str | None:
+    """A run names one font for ASCII and others for the rest."""
+    if text.isascii():
+        return attribute(fonts, "ascii")
+    if any(map(is_private, text)):
+        named = (attribute(fonts, key) for key in ("ascii", "hAnsi", "eastAsia", "cs"))
+        return next(filter(family, named), None) if len(text.strip()) == 1 else _latin(fonts)
+    return _latin(fonts)
+
+
+def _latin(fonts: Element | None) -> str | None:
+    return attribute(fonts, "hAnsi") or attribute(fonts, "ascii")
+
+
+def _entry(field: Element | None) -> str:
     """The check boxes and drop-down lists of older forms keep their state outside the text."""
     if (tick := child(field, "checkBox")) is not None:
         return box(is_on(tick, "default" if child(tick, "checked") is None else "checked"))

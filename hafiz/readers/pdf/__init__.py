@@ -16,13 +16,14 @@ from hafiz.readers.base import (
     too_large,
     warning,
 )
-from hafiz.readers.pdf import forms, strokes
+from hafiz.readers.pdf import forms, strokes, watermarks
 from hafiz.readers.pdf.aligned import with_tables
 from hafiz.readers.pdf.drawing import Drawing, check_packing, draw
-from hafiz.readers.pdf.glyphs import LOST
 from hafiz.readers.pdf.layout import all_lines, body_size, markdown
+from hafiz.readers.pdf.links import Links
 from hafiz.readers.pdf.ruled import lines_and_tables
 from hafiz.readers.pdf.running import without_running_lines
+from hafiz.readers.symbols import LOST
 from hafiz.splitting import OCR_MARK
 from store_config.text import words
 
@@ -113,6 +114,7 @@ def _recognise(data: bytes, texts: list[str], faults: dict[int, str]) -> str:
 def _text_layer(pdf: playa.Document) -> tuple[list[str], dict[int, str]]:
     """Each page's text, and what is wrong with those that show more than it says."""
     pages, faults, recognised, glyphs, size = [], {}, False, 0, 0
+    links, overlays = Links(), dict[str, int]()  # each with the first page that has it
     for n, page in enumerate(pdf.pages):
         drawing = draw(page)
         glyphs, size = glyphs + len(drawing.glyphs), size + drawing.size
@@ -123,13 +125,20 @@ def _text_layer(pdf: playa.Document) -> tuple[list[str], dict[int, str]]:
         if fault := _pictures(drawing):
             faults[n] = fault
         recognised |= drawing.invisible and n < 3
-        filled = forms.fill_in(page, drawing.glyphs)
+        own, over = watermarks.set_apart(drawing.glyphs)
+        for text in over:
+            overlays.setdefault(text, n)
+        links.mark(page, own)
+        filled = forms.fill_in(page, own)
         borders = strokes.apply(filled, [*forms.strikes(page), *drawing.rules])
         pages.append(list(lines_and_tables(filled, borders)))
     body = body_size([line for page in pages for line in all_lines(page)])
     pages = without_running_lines(pages, [page.height for page in pdf.pages], body)
     # The sizes of the invisible text that OCR leaves are estimates, too rough to find headings by.
     texts = markdown([list(with_tables(page)) for page in pages], headings=not recognised)
+    texts = list(map(links.spelt, texts))
+    for text, n in overlays.items():
+        texts[n] = f"{texts[n]}\n\n{text}".strip()
     for n, text in enumerate(texts):
         if faults.get(n) != "scanned" and _garbled(text):
             faults[n], texts[n] = "garbled", ""

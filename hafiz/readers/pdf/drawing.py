@@ -20,12 +20,11 @@ from playa.content import (
 from playa.pdftypes import Point, Rect
 
 from hafiz.readers.base import MAX_BYTES, Unreadable, too_large
-from hafiz.readers.pdf.glyphs import Glyph, placed
+from hafiz.readers.pdf.glyphs import INVISIBLE, Glyph, placed
 
 MAX_PAGE_BYTES = 5_000_000
 MAX_PAGE_GLYPHS = 100_000
 
-_INVISIBLE = 3
 _THIN = 3  # in points: a filled shape no thicker than this is a line
 _DEEPEST = 20
 _FORM_COST = 200  # in bytes: drawing even an empty form takes time
@@ -67,7 +66,7 @@ def draw(page: Page) -> Drawing:
     _charge(drawing, sum(len(stream.buffer) for stream in page.streams))
     for each in _flatten(iter(page), drawing, ()):
         if isinstance(each, TextObject):
-            drawing.invisible |= each.gstate.render_mode == _INVISIBLE
+            drawing.invisible |= each.gstate.render_mode == INVISIBLE
             for glyph in cast(TextObject, each.finalize()):
                 drawn.append(glyph)
                 if len(drawn) > MAX_PAGE_GLYPHS:

@@ -10,6 +10,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import groupby
 
 from playa import resolve
@@ -18,9 +19,12 @@ from playa.font import CIDFont, Font, SimpleFont
 from playa.utils import decode_text
 
 from hafiz.readers.pdf.bidi import leaning
+from hafiz.readers.symbols import LOST, family, is_private, spelt
 
-LOST = "\ufffd"
-
+_SLANT = 3  # degrees: a page that was scanned askew has less
+INVISIBLE = 3
+"""The way of drawing text that OCR uses, to lay it over a picture."""
+_BOLD = re.compile(r"bold|black|heavy|demi|-medi$|cmbx|sfbx", re.I)
 _PRESENTATION_FORM = re.compile("[\ufb00-\ufdff\ufe70-\ufefc]")
 _LAYOUT_CONTROL = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
 
@@ -35,6 +39,9 @@ class Glyph:
     baseline: float
     size: float
     is_struck: bool = False
+    is_bold: bool = False
+    is_overlay: bool = False
+    """Whether it is slanted, or the file calls it a watermark."""
 
     @property
     def is_mark(self) -> bool:
@@ -49,10 +56,11 @@ def placed(drawn: list[GlyphObject]) -> Iterator[Glyph]:
     unnamed = _unnamed(drawn)
     for _, group in groupby(drawn, key=_cluster):
         cluster = list(group)
-        shapes = [_place(g, unnamed.get((g.font, g.cid), g.text or "")) for g in cluster]
+        shapes = [_place(g, unnamed.get((g.font, g.cid), _text(g))) for g in cluster]
         if span := _replacement(cluster[0]):
-            spelt = resolve(span.props["ActualText"])
-            shapes = [_merge(shapes, decode_text(spelt) if isinstance(spelt, bytes) else "")]
+            actual = resolve(span.props["ActualText"])
+            text = decode_text(actual) if isinstance(actual, bytes) else ""
+            shapes = [_merge(shapes, _signs(cluster[0].font, text))]
         elif _mirrored(cluster[0]):
             shapes = [_merge(shapes, "".join(glyph.text for glyph in shapes))]
         for glyph in shapes:
@@ -60,6 +68,31 @@ def placed(drawn: list[GlyphObject]) -> Iterator[Glyph]:
                 glyph.text = "".join(filter(unicodedata.combining, glyph.text)) or glyph.text
             if glyph.size:
                 yield glyph
+
+
+def _text(glyph: GlyphObject) -> str:
+    """What a glyph spells. Fonts such as Wingdings often give only its code."""
+    font, text = glyph.font, glyph.text or ""
+    if not _traits(font.basefont)[0]:
+        return spelt(None, text)
+    is_bare = isinstance(font, SimpleFont) and font.tounicode is None and glyph.cid >= 0x20
+    is_coded = is_bare and (font.basefont != "Symbol" or not text)
+    return spelt(font.basefont, chr(glyph.cid)) if is_coded else _signs(font, text)
+
+
+def _signs(font: Font, text: str) -> str:
+    """Symbol has real signs among the first 256 characters, such as "×". The others have none."""
+    name = _traits(font.basefont)[0]
+    last_code = 0x7F if name == "symbol" else 0xFF
+    return "".join(
+        spelt(name, char) if is_private(char) or ord(char) <= last_code else char for char in text
+    )
+
+
+@lru_cache(maxsize=256)
+def _traits(font: str) -> tuple[str, bool]:
+    """Which font of signs it is, if any, and whether it is bold."""
+    return family(font), bool(_BOLD.search(font))
 
 
 def _unnamed(drawn: list[GlyphObject]) -> dict[tuple[Font, int], str]:
@@ -122,7 +155,13 @@ def _place(glyph: GlyphObject, text: str) -> Glyph:
     width = math.hypot(*glyph.displacement)
     left = x * cos + y * sin - width * mirrored
     size = abs(d * cos - c * sin)
-    return Glyph(_letters(text), left, left + width, y * cos - x * sin, size)
+    shape = Glyph(_letters(text), left, left + width, y * cos - x * sin, size)
+    shape.is_bold = _traits(glyph.font.basefont)[1]
+    is_slanted = _SLANT < math.degrees(angle) % 90 < 90 - _SLANT
+    shape.is_overlay = (is_slanted and glyph.gstate.render_mode != INVISIBLE) or any(
+        getattr(span.props.get("Subtype"), "name", "") == "Watermark" for span in glyph.mcstack
+    )
+    return shape
 
 
 def _letters(text: str) -> str:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, pairwise
 
+from hafiz.readers import headings as by_looks
 from hafiz.readers import inline, tables
 from hafiz.readers.pdf.bidi import CELL_BORDER, STRUCK, leaning, logical
 from hafiz.readers.pdf.flow import ITEM, WRAP, Block, mend_breaks, unwrap, vocabulary
@@ -13,6 +14,7 @@ from hafiz.readers.pdf.ruled import Table
 
 _HEADING_SCALE = 1.09
 _HEADING_LENGTH = 150
+_SHORTEST_MEASURE = 15  # in ems: a page with only narrower lines has none that is full
 _STRETCH = re.compile(r"(?<=[\u0620-\u06d3])ـ+(?=[\u0620-\u06d3])")
 _STRUCK_WORDS = re.compile(f"(?:.{STRUCK}[ \u200c]*)+")
 
@@ -28,8 +30,27 @@ def markdown(pages: Sequence[Page], *, headings: bool = True) -> list[str]:
     levels = {size: min(rank, 3) for rank, size in enumerate(larger, 1) if headings}
     used = vocabulary("\n".join("".join(line.seen) for line in every))
     blocks = [list(_page(page, levels, used)) for page in pages]
+    if headings:
+        _mark_bold_headings([block for page in blocks for block in page], body)
     mend_breaks(blocks, body)
     return ["\n\n".join(filter(None, (_written(each, used) for each in page))) for page in blocks]
+
+
+def _mark_bold_headings(blocks: list[Block], body: float) -> None:
+    def look(block: Block) -> by_looks.Look | None:
+        if block.level or not 0 < len(block.lines) < 3 or CELL_BORDER in block.text:
+            return None
+        if _is_statement(block.text):
+            return None
+        is_bold = all(line.is_bold for line in block.lines)
+        return by_looks.Look(min(block.lines[0].size, body), is_bold=is_bold)
+
+    every = [line for block in blocks for line in block.lines]
+    is_bold = sum(line.is_bold for line in every) > 0.75 * len(every)
+    lines = [by_looks.Line(block.text, look(block), block.level) for block in blocks]
+    found = by_looks.levels(lines, by_looks.Look(body, is_bold=is_bold))
+    for block, level in zip(blocks, found, strict=True):
+        block.level = level
 
 
 def all_lines(page: Page) -> Iterator[Line]:
@@ -58,15 +79,21 @@ def _page(page: Page, levels: dict[float, int], used: set[str]) -> Iterator[Bloc
         items = list(group)
         if isinstance(table := items[0], Table):
             for cell, lines in table.lines.items():
-                cell.text = unwrap(_paragraph(lines, right_to_left=runs_leftward(lines)), used)
+                text = unwrap(_paragraph(lines, right_to_left=runs_leftward(lines)), used)
+                # A PDF does not say whether a line in a cell was ended, or only wrapped.
+                cell.text, cell.lines = " ".join(text.split()), tuple(text.split("\n"))
             order = -1 if runs_leftward(list(all_lines(items))) else 1
             yield Block(rows=[row[::order] for row in table.rows])
             continue
         for lines in _blocks(list(all_lines(items)), usual):
             text = _paragraph(lines, right_to_left=runs_leftward(lines))
             is_title = len(text) < _HEADING_LENGTH and sum(_leaning(lines)) > 2
-            level = levels.get(lines[0].size, 0) if is_title and not text.endswith(".") else 0
+            level = levels.get(lines[0].size, 0) if is_title and not _is_statement(text) else 0
             yield Block(text, lines, level)
+
+
+def _is_statement(text: str) -> bool:
+    return text.endswith(".") or text.startswith(("•", "▪", "◦"))
 
 
 def _written(block: Block, used: set[str]) -> str:
@@ -83,12 +110,22 @@ def _leaning(lines: list[Line]) -> tuple[int, int]:
 def _blocks(lines: list[Line], usual: float) -> Iterator[list[Line]]:
     """Runs of lines in one size, no further apart than the page's lines usually are."""
     block = lines[:1]
+    measure = max(max(line.width, _SHORTEST_MEASURE * line.size) for line in lines)
     for above, line in pairwise(lines):
-        if line.size != above.size or not 0 < _step(above, line) < usual * 1.25:
+        is_apart = line.size != above.size or not 0 < _step(above, line) < usual * 1.25
+        if is_apart or _sets_off_title(above, line, measure):
             yield block
             block = []
         block.append(line)
     yield block
+
+
+def _sets_off_title(above: Line, below: Line, measure: float) -> bool:
+    """Whether one is a short line in bold, and the other neither bold nor running on into it."""
+    if above.is_bold == below.is_bold or not sum(_leaning([above if above.is_bold else below])):
+        return False
+    is_finished = above.width < 0.8 * measure or above.seen[-1] in ".!?؟"
+    return is_finished and (above if above.is_bold else below).width < 0.8 * measure
 
 
 def _step(above: Line, below: Line) -> float:

@@ -26,6 +26,7 @@ class Line:
     left: float = 0
     parts: list["Line"] = field(default_factory=list)
     """If wide gaps divide it, the stretches between them, in the order in which they are drawn."""
+    is_bold: bool = False
 
     @property
     def right(self) -> float:
@@ -84,7 +85,9 @@ def _measured(row: list[Glyph]) -> Line:
     ink = [glyph for glyph in row if glyph.text.strip()]
     size = Counter(round(glyph.size, 1) for glyph in ink).most_common(1)[0][0]
     baseline = Counter(round(glyph.baseline) for glyph in ink).most_common(1)[0][0]
-    return Line(list(_spaced(row)), ink[-1].right - ink[0].left, baseline, size, ink[0].left)
+    line = Line(list(_spaced(row)), ink[-1].right - ink[0].left, baseline, size, ink[0].left)
+    line.is_bold = all(glyph.is_bold for glyph in ink if glyph.text.isalpha())
+    return line
 
 
 def _parts(row: list[Glyph], narrow: float) -> list[list[Glyph]]:

@@ -5,13 +5,14 @@ its heading, so that "Unit: kWh" is on every passage that holds its figures. A n
 that is in doubt is never attached to a row: such rows are written as they stand.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 from hafiz import long_tables
 from hafiz.readers import tables
 from hafiz.readers.base import Content, listed, within_limit
-from hafiz.readers.inline import heading, literal
+from hafiz.readers.inline import heading, linked, literal
 from hafiz.readers.sheets import headers, signs
 from hafiz.readers.sheets.regions import Region, regions
 from hafiz.readers.sheets.sections import Section, sections
@@ -53,8 +54,8 @@ def _sections(region: Region, doubts: list[Row]) -> Iterator[Section]:
 
 def _paragraphs(parts: list[Section], level: int) -> Iterator[str]:
     title, number = "", 1
-    for labels, head, rows in (part for part in parts if part.rows or part.labels):
-        texts = [_label(row).lstrip("# ") for row in labels]
+    for labels, head, rows in (part for part in parts if any(part)):
+        texts = [re.sub(r"^#+ ?(?=[^\W\d])", "", _label(row)) for row in labels]  # a comment's sign
         fitting = len(texts)
         while len("; ".join(texts[:fitting])) > HEADING_CHARS - 10:
             fitting -= 1
@@ -63,15 +64,19 @@ def _paragraphs(parts: list[Section], level: int) -> Iterator[str]:
             yield heading(level, own or f"Part {number}")
             number += 1
         title = own
-        yield from texts[fitting:]
-        yield from map(literal, _named(head, rows) if head else _unnamed(rows))
+        yield from map(literal, texts[fitting:])
+        yield from map(literal, _named(head, rows) if head and rows else _unnamed(head + rows))
 
 
 def _named(head: list[Row], rows: list[Row]) -> Iterator[str]:
     names = tables.names(head)
+    unused = dict(enumerate(names))
     for row in rows:
-        is_banner = row[0] is row[-1]
-        yield from long_tables.record([] if is_banner else names, tables.values(row), PASSAGE_CHARS)
+        own, values = [] if row[0] is row[-1] else names, tables.values(row)
+        yield from long_tables.record(own, values, PASSAGE_CHARS)
+        unused = {n: name for n, name in unused.items() if name and not (own and values[n])}
+    if unused:
+        yield f"Left empty: {'; '.join(unused.values())}"
 
 
 def _unnamed(rows: list[Row]) -> Iterator[str]:
@@ -88,7 +93,7 @@ def _unnamed(rows: list[Row]) -> Iterator[str]:
 def _label(row: Row) -> str:
     """A line above a table. Cells that stand in twos are labels with their values."""
     cells = filled(row)
-    texts = [" ".join(cell.text.split()) for cell in cells]
+    texts = [linked(cell.text, cell.link) for cell in cells]
     neighbours = set(pairwise(row))
     if len(cells) % 2 or not neighbours.issuperset(zip(cells[::2], cells[1::2], strict=True)):
         return " ".join(texts)

@@ -1,5 +1,6 @@
 """Within one table, a line may change what the rows below it are about: "2022", after "2023"."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from hafiz.readers.sheets.signs import (
     is_redated,
 )
 from hafiz.readers.tables import Cell, Row, filled, is_figure
+
+_NOTE = re.compile(r"^[*†(\[]|[.:؟?!]$|: |(?:\S+ ){4}")
 
 
 class Section(NamedTuple):
@@ -32,6 +35,7 @@ def sections(labels: list[Row], head: list[Row], rows: list[Row]) -> Iterator[Se
     general = [line for line in general if is_titled or not any(map(has_year, line))]
     starts = {line[0].text for line in labels} - {""}
     is_dated = any(has_year(cell) or is_date(cell) for cell in head[-1])
+    rows, notes = _without_notes(rows)
     for at, row in enumerate(rows):
         following = None
         below = rows[at + 1 : at + 4]
@@ -48,8 +52,34 @@ def sections(labels: list[Row], head: list[Row], rows: list[Row]) -> Iterator[Se
             continue
         if section.rows:
             yield section
+        elif lost := _not_carried(section, following):
+            yield Section([line for line in section.labels if line not in lost], [], lost)
         section = following
     yield section
+    if notes:  # they are about the whole table, and not about its last section
+        yield Section(labels if section.labels == labels else general, [], notes)
+
+
+def _without_notes(rows: list[Row]) -> tuple[list[Row], list[Row]]:
+    """The rows, and the lone lines under them from the first that reads as a note."""
+    end = len(rows)
+    while end and len(filled(rows[end - 1])) == 1:
+        end -= 1
+    start = next((n for n in range(end, len(rows)) if _is_note(rows[n])), len(rows))
+    return (rows[:start], rows[start:]) if end else (rows, [])
+
+
+def _is_note(row: Row) -> bool:
+    """Not just a name whose values are missing."""
+    [cell] = filled(row)
+    return row[0] is row[1] or cell.is_bold or bool(_NOTE.search(cell.text)) or has_year(cell)
+
+
+def _not_carried(section: Section, following: Section) -> list[Row]:
+    """The lines of a section without rows that the next one does not keep."""
+    kept = {cell.text for line in (*following.labels, *following.head) for cell in line}
+    lines = (*section.labels, *section.head)
+    return [line for line in lines if not kept.issuperset(cell.text for cell in filled(line))]
 
 
 def _is_new_period(section: Section, row: Row, following: Row) -> bool:

@@ -1,0 +1,96 @@
+"""How a Word paragraph is set, whether it says so itself or through its styles."""
+
+import re
+from collections import Counter
+
+from lxml.etree import _Element as Element
+
+from hafiz.readers.headings import Look, is_capitals
+from hafiz.readers.office.package import attribute, child, is_on, value
+from hafiz.readers.office.runs import within
+
+_ARABIC = re.compile("[\u0590-\u08ff]")
+_SAMPLE = 400  # paragraphs: enough to tell how ordinary text looks
+_DEFAULT_SIZE = 10.0
+
+
+class Styles:
+    def __init__(self, root: Element) -> None:
+        self._styles = {attribute(each, "styleId"): each for each in root.findall("{*}style")}
+        self._defaults = child(root, "docDefaults", "rPrDefault")
+        self._usual = next(
+            (
+                key
+                for key, each in self._styles.items()
+                if attribute(each, "type") == "paragraph" and attribute(each, "default") == "1"
+            ),
+            None,
+        )
+
+    def name(self, style: str | None) -> str:
+        return (value(self._styles.get(style), "name") or style or "").lower()
+
+    def setting(self, element: Element, styles: list[str | None], *path: str) -> Element | None:
+        """The element's own setting, or else that of its styles, or of the styles behind them."""
+        found = child(element, *path)
+        for style in styles:
+            for _ in range(20):  # styles may be based on one another in a ring
+                if found is not None or style is None or style not in self._styles:
+                    break
+                found = child(self._styles[style], *path)
+                style = value(self._styles[style], "basedOn")
+        return found
+
+    def look(self, paragraph: Element, text: str) -> Look:
+        """What the runs with words have in common. A typed clause number may be set otherwise."""
+        style = value(paragraph, "pPr", "pStyle") or self._usual
+        looks = [self._look(run, words, style) for run, words in _worded(paragraph)] or [Look()]
+        return Look(
+            min(look.size for look in looks),
+            attribute(self.setting(paragraph, [style], "pPr", "jc")) == "center",
+            is_capitals(text) or all(look.is_capitals for look in looks),
+            all(look.is_bold for look in looks),
+            all(look.is_underlined for look in looks),
+        )
+
+    def body(self, document: Element) -> Look:
+        """The look of most of the text."""
+        paragraphs = list(document.iter("{*}p"))
+        looks: Counter[Look] = Counter()
+        for paragraph in paragraphs[:: len(paragraphs) // _SAMPLE + 1]:
+            style = value(paragraph, "pPr", "pStyle") or self._usual
+            for run, words in _worded(paragraph):
+                look = self._look(run, words, style)
+                looks[look._replace(is_capitals=look.is_capitals or words.isupper())] += len(words)
+        # Where headings are long and the text under them is short, the plainest look is the body's.
+        common = [look for look, count in looks.items() if count >= looks.total() / 4]
+        return min(common or looks, default=Look())
+
+    def _look(self, run: Element, words: str, style: str | None) -> Look:
+        def setting(key: str) -> Element | None:
+            found = self.setting(run, [value(run, "rPr", "rStyle"), style], "rPr", key)
+            return child(self._defaults, "rPr", key) if found is None else found
+
+        # Arabic script has a size and a weight of its own, which not every program sets.
+        is_arabic = bool(_ARABIC.search(words))
+        sizes = [attribute(setting("sz")), attribute(setting("szCs")) if is_arabic else None]
+        is_link = next(run.iterancestors("{*}hyperlink"), None) is not None
+        is_link |= "link" in self.name(value(run, "rPr", "rStyle"))
+        return Look(
+            max((_points(size) for size in sizes if size), default=_DEFAULT_SIZE),
+            is_capitals=is_on(setting("caps")) or is_on(setting("smallCaps")),
+            is_bold=is_on(setting("b")) or (is_arabic and is_on(setting("bCs"))),
+            is_underlined=attribute(setting("u")) not in (None, "none") and not is_link,
+        )
+
+
+def _worded(paragraph: Element) -> list[tuple[Element, str]]:
+    """The runs that have letters, but not those of a text box within the paragraph."""
+    texts = ((run, run.findtext("{*}t", "")) for run in within(paragraph, "r"))
+    return [(run, text) for run, text in texts if any(map(str.isalpha, text))]
+
+
+def _points(size: str) -> float:
+    """Sizes are in half points, but a Strict file may write "12pt"."""
+    number = re.match(r"\d+(?:\.\d+)?", size)
+    return float(number[0]) / (1 if size.endswith("pt") else 2) if number else _DEFAULT_SIZE
