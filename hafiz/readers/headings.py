@@ -66,6 +66,27 @@ def levels(lines: Sequence[Line], body: Look) -> list[int]:
     return found
 
 
+def run_in(found: Sequence[int], leads: Sequence[str]) -> dict[int, Line]:
+    """The headings that begin a paragraph, by its place: "**Tandem.** It has two seats."
+
+    `found` has each line's level, and `leads` the bold words that it begins with. They count only
+    where they divide a whole section into parts of several paragraphs. A "**Note:**" does not.
+    """
+    made: dict[int, Line] = {}
+    for start, end in pairwise([-1, *(n for n, level in enumerate(found) if level), len(found)]):
+        titles = {n: leads[n].rstrip(".:–—- ") for n in range(start + 1, end) if leads[n]}
+        if len(titles) < 2 or min(titles) > start + 2 or len(set(titles.values())) < len(titles):
+            continue
+        if all(n + 1 < end and n + 1 not in titles and _is_name(titles[n]) for n in titles):
+            level = found[start] + 1 if start >= 0 else min(filter(None, found), default=1)
+            made |= {n: Line(title, level=level) for n, title in titles.items()}
+    return made
+
+
+def _is_name(text: str) -> bool:
+    return _is_title(Line(text, Look(is_bold=True)), Look()) and len(text.split()) < 8
+
+
 def _titles(lines: Sequence[Line], body: Look) -> dict[int, Look]:
     looks = [line.look if _is_title(line, body) else None for line in lines]
     titles: dict[int, Look] = {}

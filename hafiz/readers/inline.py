@@ -19,7 +19,11 @@ _STRUCK_PART = re.compile(
 )  # the splitter must see the stop
 _LONG_STRIKE = 200
 _LONGEST_ADDRESS = 400
-_ADDRESS = re.compile(r"(?i)(?:mailto|tel):(?P<bare>[^?]+).*|(?:https?|s?ftps?|file):.+|\\\\.+")
+_ADDRESS = re.compile(
+    r"(?:mailto|tel):(?P<bare>[^?]+).*|(?:https?:|s?ftps?:|file:|www\.|\\\\).+"
+    r"|[^:#?]+\.(?:pdf|docx?|xlsx?|pptx?)",  # a document nearby
+    re.I,
+)
 _WRITTEN_ADDRESS = re.compile(r" \((?:\w+://\S+|[^\s@]+@\S+)\)")
 _ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
 _ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
@@ -69,7 +73,7 @@ def _with_addresses(runs: Iterable[Run]) -> Iterator[Run]:
 
 
 def address(link: str, label: str) -> str:
-    """Where a link leads. Nothing if its label says so, or if it leads within the file or site."""
+    """Where a link leads. Nothing if its label says so, or if it is just a page nearby."""
     found = _ADDRESS.fullmatch(link.strip())
     if not found or not label.strip():
         return ""
@@ -77,7 +81,7 @@ def address(link: str, label: str) -> str:
     shown = re.sub(r"(?:%[89A-Fa-f]\w)+", _unescaped, found["bare"] or found[0]).replace(" ", "%20")
     if len(shown) > _LONGEST_ADDRESS:  # as a newsletter's are: it would fill a passage by itself
         shown = "/".join(shown[:_LONGEST_ADDRESS].split("/")[:3]) + "/…"
-    core = re.sub(r"(?i)^https?://(?:www\.)?|/$", "", shown)
+    core = re.sub(r"(?i)^(?:https?://)?(?:www\.)?", "", shown)
     return "" if _letters(core) in _letters(label) else shown
 
 

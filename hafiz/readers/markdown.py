@@ -15,6 +15,8 @@ _UNDERLINED = re.compile(
 )
 _FOOTNOTE = re.compile(r"^\[\^([^\]\s]{1,50})\]:(.*(?:\n+(?: {2,}|\t)\S.*)*)\n?", re.M)
 _MARK = re.compile(r"\[\^([^\]\s]{1,50})\](?!:)")
+_DEFINITION = re.compile(r"^ {0,3}\[([^\]^\n]{1,100})\]:[ \t]*<?([^\s<>]{1,200})>?(?!\S)", re.M)
+_REFERENCE = re.compile(r"`[^`\n]*`|\[([^\[\]\n]{1,200})\](?:\[([^\[\]\n]{,100})\]|(?![(:]))")
 _HTML_TABLE = re.compile(r"^<table\b(?:(?!<table\b).)*?</table>", re.S | re.M | re.I)
 _SHIFTED = re.compile(r"`[^`\n]*`|<(sup|sub)(?: [^<>]*)?>([^<>\[\n]{1,20})</\1>", re.I)
 _STRUCK = re.compile(
@@ -31,6 +33,7 @@ def read_markdown(data: bytes) -> Content:
     within_limit(notes[mark] for mark in marks)
     cited = {mark: notes[mark] for mark in marks}
     parts[::2] = (_prose(prose, cited) for prose in parts[::2])
+    parts[::2] = _with_addresses(parts[::2])
     body = "".join(parts)
     title = settings.get("title", "")
     if re.match(rf"\s*#\s+{re.escape(title)}\s*\n", body):
@@ -66,6 +69,17 @@ def _prose(text: str, notes: dict[str, str]) -> str:
         return text
     text = _FOOTNOTE.sub(lambda found: "" if found[1] in notes else found[0], text)
     return "\n\n".join(_with_notes(paragraph, notes) for paragraph in text.split("\n\n"))
+
+
+def _with_addresses(proses: list[str]) -> list[str]:
+    """`[the form][1]` with its address, which is defined far from it, in another passage."""
+    links = {key.lower(): link for prose in proses for key, link in _DEFINITION.findall(prose)}
+
+    def written(found: re.Match[str]) -> str:
+        link = found[1] and links.get((found[2] or found[1]).lower())
+        return f"[{found[1]}]({link})" if link else found[0]
+
+    return [_REFERENCE.sub(written, prose) for prose in proses] if links else proses
 
 
 def _with_notes(paragraph: str, notes: dict[str, str]) -> str:

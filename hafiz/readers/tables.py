@@ -120,6 +120,7 @@ def markdown(laid: list[Row]) -> str:
 def _written(rows: list[Row]) -> str:
     titles, depth = header(rows)
     body = [line for row in rows[depth:] for line in _unstacked(row)]
+    within_limit(cell.text for row in body for cell in row)
     lines = [titles, ["---"] * len(titles), *map(values, body)]
     return "\n".join(long_tables.row([v.replace("|", r"\|") for v in line]) for line in lines)
 
@@ -200,7 +201,9 @@ def _line(cell: Cell, *, may_wrap: bool = False) -> str:
     if "| --- |" in text:
         text = re.sub(r"(?m)^\|( --- \|)+\n?", "", text)
         text = re.sub(r"(?m)^\|.*\|$", lambda row: ", ".join(long_tables.cells(row[0])) + ";", text)
-    return linked(one_line(re.sub(r"(?m)^#+ |^\\(?=#)", "", text), may_wrap=may_wrap), cell.link)
+    if "#" in text:
+        text = re.sub(r"(?m)^#+ |^\\(?=#)", "", text)
+    return linked(one_line(text, may_wrap=may_wrap), cell.link)
 
 
 def one_line(text: str, *, may_wrap: bool = False) -> str:
@@ -208,6 +211,8 @@ def one_line(text: str, *, may_wrap: bool = False) -> str:
 
     With `may_wrap`, lines that have no figures are one phrase, as a column's name is.
     """
+    if "\n" not in text:
+        return " ".join(text.split())
     lines = _lines(text)
     if len(lines) < 2 or (may_wrap and not any(re.search(r"\d", line) for line in lines[:-1])):
         return " ".join(lines)

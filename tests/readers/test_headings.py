@@ -42,6 +42,7 @@ def headings_of(data, suffix):
         lambda name: paragraph(name, "Product"),
         lambda name: f"<w:p>{run(name[:2], BOLD)}{run(name[2:], BOLD)}{run(' ')}</w:p>",
         lambda name: f"<w:p>{run(name, BOLD)}<w:r><w:br/></w:r>{run(TEXT)}</w:p>",
+        lambda name: f"<w:p>{run(f'{name}. ', BOLD)}{run(TEXT)}</w:p>",
         lambda name: f"<w:tbl><w:tr><w:tc>{line(name)}</w:tc></w:tr></w:tbl>",
     ],
 )
@@ -72,6 +73,13 @@ def test_arabic_has_a_bold_of_its_own():
 )
 def test_stressed_words_do_not_end_a_section(stressed):
     assert headings(line("Tandem") + paragraph(TEXT) + stressed + price(40)) == ["Tandem"]
+
+
+def test_notes_that_begin_in_bold_are_no_headings():
+    note, tip = (f"<w:p>{run(lead, BOLD)}{run(TEXT)}</w:p>" for lead in ("Note: ", "Tip: "))
+    assert headings(line("Tandem") + paragraph(TEXT) * 2 + note + price(4) + tip + price(5)) == [
+        "Tandem"
+    ]
 
 
 def test_nothing_stands_out_where_all_is_bold():

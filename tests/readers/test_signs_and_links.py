@@ -134,6 +134,7 @@ def test_a_link_in_word(link, address):
         ('<a href="https://www.example.org/">example.org</a>', "example.org"),
         ('<a href="https://example.org/%D9%81 a">it</a>', "it (https://example.org/ف%20a)"),
         (f'<a href="https://example.org/{"x" * 500}">it</a>', "it (https://example.org/…)"),
+        ('<a href="forms/leave.pdf">it</a>', "it (forms/leave.pdf)"),
         ('<a href="/leave">it</a> <a href="javascript:go()">too</a>', "it too"),
         (f'<h1><a href="{FORM}">Leave</a></h1>', f"# Leave\n\n({FORM})"),
         (f'<a href="{FORM}"><h1>Leave</h1></a>', f"# Leave\n\n({FORM})"),
@@ -148,6 +149,12 @@ def test_a_link_on_a_slide(is_whole_shape):
     deck, box, piece = slide_run("this form")
     (box.click_action if is_whole_shape else piece).hyperlink.address = FORM
     assert read_bytes(saved(deck), ".pptx").text.endswith(f"this form ({FORM})")
+
+
+def test_a_markdown_link_that_is_defined_elsewhere():
+    text = f"Use [this form][a], [A] or `x[a]`, not [b].\n\n[a]: {FORM}"
+    written = read_bytes(text.encode(), ".md").text
+    assert written.startswith(f"Use [this form]({FORM}), [A]({FORM}) or `x[a]`, not [b].")
 
 
 def test_links_in_a_sheet_do_not_change_its_layout():

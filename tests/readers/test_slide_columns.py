@@ -56,6 +56,7 @@ def test_long_columns_keep_their_heads_in_every_passage():
         ([["Top"], ["*A", "*B"], ["a", "b"], ["Foot"]], "Top / A / a / B / b / Foot"),
         ([["*A", "*B"], ["a", "b"], ["*C", "*D"], ["c", "d"]], "A / a / B / b / C / c / D / d"),
         ([["*A", "*B"], ["a\nb", ""]], "A / a / b / B"),
+        ([["*A", "*B", ""], ["a\nb", "c", "Aside"]], "A / a / b / B / c / Aside"),
         ([["*Cost", "low"], ["*Risk", "a\nb"]], "Cost / low / Risk / a / b"),
         ([["*Cost", "a\nb"], ["*Risk", "c\nd"]], "Cost / a / b / Risk / c / d"),
         ([["Tea", "2"], ["Bun", "3"]], "| Tea | 2 | / | --- | --- | / | Bun | 3 |"),

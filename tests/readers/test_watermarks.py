@@ -22,7 +22,9 @@ def turned(degrees):
 
 @pytest.mark.parametrize("borders", ["", GRID], ids=["plain", "ruled"])
 @pytest.mark.parametrize("place", [0, 13, 27], ids=["under", "amid", "over"])
-@pytest.mark.parametrize(("degrees", "size"), [(45, 60), (-30, 60), (8, 30), (20, 9), (0, 70)])
+@pytest.mark.parametrize(
+    ("degrees", "size"), [(45, 60), (-30, 60), (8, 30), (20, 9), (0, 70), (90, 50)]
+)
 def test_a_watermark_is_read_once_and_changes_nothing_else(borders, place, degrees, size):
     pdf = Pdf()
     drawn = cells(pdf)
@@ -31,6 +33,13 @@ def test_a_watermark_is_read_once_and_changes_nothing_else(borders, place, degre
     marked = read_bytes(pdf.save(*[borders + "".join(drawn)] * 2), ".pdf").text.split("\f")
     assert "| Hall 5 | 510 | 555 |" in clean[0]
     assert marked == [f"{clean[0]}\n\nOLD DRAFT", clean[1]]
+
+
+@pytest.mark.parametrize(("grey", "first"), [(0.8, "| Room"), (0, "# COPY"), (1, "# COPY")])
+def test_a_pale_one_that_covers_nothing_is_no_heading(grey, first):
+    pdf = Pdf()
+    mark = f"q {grey} g {pdf.text('COPY', 60, 740, 50)} Q\n"
+    assert read_bytes(pdf.save(mark + "".join(cells(pdf))), ".pdf").text.startswith(first)
 
 
 def test_a_small_level_one_is_known_by_its_tag():

@@ -1,6 +1,7 @@
 """Paragraphs in bold that serve as headings, as mail programs and page editors write them."""
 
 import re
+from itertools import islice
 
 from lxml.etree import _Element as Element
 
@@ -8,6 +9,7 @@ from hafiz.readers.headings import LONGEST, Line, Look, levels
 
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _BLOCKS = ("p", "div", "table", "ul", "ol", "dl", "pre", "blockquote", "details", *_HEADINGS)
+_NEAR = 8  # how many of the enclosing elements may make a text bold
 _WEIGHT = re.compile(r"font-weight:\s*(?:(bold|[6-9]00)|\w+)", re.I)
 
 
@@ -39,7 +41,7 @@ def _line(block: Element) -> Line:
 
 
 def _is_bold(element: Element) -> bool:
-    for each in (element, *element.iterancestors()):
+    for each in (element, *islice(element.iterancestors(), _NEAR)):
         if weight := _WEIGHT.search(each.get("style", "")):
             return bool(weight[1])
         if each.tag in ("b", "strong"):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from hafiz.readers import inline, tables
 
 _SAME_ROW = 300_000  # a third of an inch
-_SHORT = 80  # characters
+_SHORT = 100  # characters
 _MOST_BOXES = 300  # more is a map or a chart
 
 
@@ -49,9 +49,12 @@ def in_order(boxes: list[Box], right_to_left: bool, resume: str = "") -> Iterato
         columns = [[box for row in below for box in row if box.shares_column(h)] for h in heads]
         if _is_grid(block):
             yield _table(block, right_to_left)
-        elif _are_heads(heads, columns) and sum(map(len, columns)) == sum(map(len, below)):
+        elif _are_heads(heads, columns):
             for head, column in zip(heads, columns, strict=True):
                 yield from _column(head, column, resume)
+            yield from (
+                b.text for row in below for b in row if not any(map(b.shares_column, heads))
+            )
         else:
             block = [heads]
             yield from (box.text for box in heads)

@@ -63,12 +63,15 @@ def parse(xml: bytes | None) -> Element:
 
 def related(parts: dict[str, bytes], source: str) -> dict[str, str]:
     """The names of the parts that `source` refers to, both by id and by kind, such as "styles"."""
-    paths, spellings = {}, {path.lower(): path for path in parts}  # Office ignores their case
+    paths, spellings = {}, dict[str, str]()
     for link in _relationships(parts, source):
         target = posixpath.join(posixpath.dirname(source), link.get("Target", ""))
         path = posixpath.normpath(target).lstrip("/")
+        if path not in parts and link.get("TargetMode") != "External":  # Office ignores capitals
+            spellings = spellings or {each.lower(): each for each in parts}
+            path = spellings.get(path.lower(), path)
         for key in (link.get("Id", ""), link.get("Type", "").rpartition("/")[2]):
-            paths[key] = spellings.get(path.lower(), path)
+            paths[key] = path
     return paths
 
 

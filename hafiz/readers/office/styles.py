@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import takewhile
 
 from lxml.etree import _Element as Element
 
@@ -10,7 +11,7 @@ from hafiz.readers.office.package import attribute, child, is_on, value
 from hafiz.readers.office.runs import within
 
 _ARABIC = re.compile("[\u0590-\u08ff]")
-_SAMPLE = 400  # paragraphs: enough to tell how ordinary text looks
+_SAMPLE = 100  # paragraphs: enough to tell how ordinary text looks
 _DEFAULT_SIZE = 10.0
 
 
@@ -18,6 +19,7 @@ class Styles:
     def __init__(self, root: Element) -> None:
         self._styles = {attribute(each, "styleId"): each for each in root.findall("{*}style")}
         self._defaults = child(root, "docDefaults", "rPrDefault")
+        self._looks: dict[tuple[object, ...], Look] = {}
         self._usual = next(
             (
                 key
@@ -66,15 +68,29 @@ class Styles:
         common = [look for look, count in looks.items() if count >= looks.total() / 4]
         return min(common or looks, default=Look())
 
+    def lead(self, paragraph: Element) -> str:
+        """The words in bold that a paragraph begins with."""
+        style = value(paragraph, "pPr", "pStyle") or self._usual
+        texts = ((run, run.findtext("{*}t", "")) for run in within(paragraph, "r"))
+        bold = takewhile(lambda each: not each[1] or self._look(*each, style).is_bold, texts)
+        return "".join(text for _, text in bold).strip()
+
     def _look(self, run: Element, words: str, style: str | None) -> Look:
+        """Most runs are set like some earlier one."""
+        is_arabic = bool(_ARABIC.search(words))
+        is_link = next(run.iterancestors("{*}hyperlink"), None) is not None
+        own = tuple((each.tag, *each.values()) for each in run.iterfind("{*}rPr/*"))
+        if (key := (own, style, is_arabic, is_link)) not in self._looks:
+            self._looks[key] = self._resolved(run, style, is_arabic, is_link)
+        return self._looks[key]
+
+    def _resolved(self, run: Element, style: str | None, is_arabic: bool, is_link: bool) -> Look:
         def setting(key: str) -> Element | None:
             found = self.setting(run, [value(run, "rPr", "rStyle"), style], "rPr", key)
             return child(self._defaults, "rPr", key) if found is None else found
 
         # Arabic script has a size and a weight of its own, which not every program sets.
-        is_arabic = bool(_ARABIC.search(words))
         sizes = [attribute(setting("sz")), attribute(setting("szCs")) if is_arabic else None]
-        is_link = next(run.iterancestors("{*}hyperlink"), None) is not None
         is_link |= "link" in self.name(value(run, "rPr", "rStyle"))
         return Look(
             max((_points(size) for size in sizes if size), default=_DEFAULT_SIZE),

@@ -116,15 +116,25 @@ class _Document:
             part for block in self.blocks(self.body) if block.text for part in self.cut(block)
         ]
         lines = [headings.Line(block.text, self.look(block), block.level) for block in blocks]
-        for block, level in zip(
-            blocks, headings.levels(lines, self.styles.body(self.body)), strict=True
-        ):
+        levels = headings.levels(lines, self.styles.body(self.body))
+        leads = headings.run_in(levels, [self.lead(block) for block in blocks])
+        for n, (block, level) in enumerate(zip(blocks, levels, strict=True)):
+            if n in leads:
+                yield _Block(leads[n].text, level=leads[n].level)
             yield block._replace(level=level)
+
+    def lead(self, block: _Block) -> str:
+        if block.paragraph is None or block.indent is not None:
+            return ""
+        words = self.styles.lead(block.paragraph)
+        return words if block.text.startswith(words) and words != block.text else ""
 
     def cut(self, block: _Block) -> list[_Block]:
         """A first line that stands out may be a heading, with only a line break after it."""
         first, _, rest = block.text.partition("\n")
-        if block.paragraph is None or block.level or block.indent is not None or not rest:
+        if block.paragraph is None or block.level or block.indent is not None:
+            return [block]
+        if not rest or len(first) > headings.LONGEST:
             return [block]
         top, whole = _first_line(block.paragraph), self.styles.look(block.paragraph, block.text)
         if self.styles.look(top, "") <= whole:

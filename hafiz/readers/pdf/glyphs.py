@@ -14,7 +14,7 @@ from functools import lru_cache
 from itertools import groupby
 
 from playa import resolve
-from playa.content import GlyphObject, MarkedContent
+from playa.content import GlyphObject, GraphicState, MarkedContent
 from playa.font import CIDFont, Font, SimpleFont
 from playa.utils import decode_text
 
@@ -22,6 +22,7 @@ from hafiz.readers.pdf.bidi import leaning
 from hafiz.readers.symbols import LOST, family, is_private, spelt
 
 _SLANT = 3  # degrees: a page that was scanned askew has less
+_PALE = 0.65  # from black, 0, to white, 1
 INVISIBLE = 3
 """The way of drawing text that OCR uses, to lay it over a picture."""
 _BOLD = re.compile(r"bold|black|heavy|demi|-medi$|cmbx|sfbx", re.I)
@@ -40,6 +41,8 @@ class Glyph:
     size: float
     is_struck: bool = False
     is_bold: bool = False
+    is_upright: bool = True
+    is_pale: bool = False
     is_overlay: bool = False
     """Whether it is slanted, or the file calls it a watermark."""
 
@@ -157,11 +160,22 @@ def _place(glyph: GlyphObject, text: str) -> Glyph:
     size = abs(d * cos - c * sin)
     shape = Glyph(_letters(text), left, left + width, y * cos - x * sin, size)
     shape.is_bold = _traits(glyph.font.basefont)[1]
+    shape.is_upright = abs(sin) < 0.5
+    shape.is_pale = _is_pale(glyph.gstate)
     is_slanted = _SLANT < math.degrees(angle) % 90 < 90 - _SLANT
     shape.is_overlay = (is_slanted and glyph.gstate.render_mode != INVISIBLE) or any(
         getattr(span.props.get("Subtype"), "name", "") == "Watermark" for span in glyph.mcstack
     )
     return shape
+
+
+def _is_pale(state: GraphicState) -> bool:
+    """See-through or light grey. White text is meant to be read, on a dark ground."""
+    shades = state.ncolor.values
+    is_grey = len(shades) in (1, 3) and _PALE < min(shades) <= max(shades) < min(
+        min(shades) + 0.1, 0.95
+    )
+    return is_grey or 0 < state.nalpha <= 0.5
 
 
 def _letters(text: str) -> str:

@@ -6,6 +6,7 @@ then, two invisible characters after the link's last letter stand for it.
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import groupby, islice
 
 from playa import Page, resolve
@@ -27,11 +28,20 @@ class Links:
     def mark(self, page: Page, glyphs: list[Glyph]) -> None:
         areas = list(islice(_areas(page), _MOST_ON_A_PAGE))
         ink = [glyph for glyph in glyphs if glyph.text.strip()] if areas else []
+
+        @cache
+        def level_with(y: int) -> list[tuple[Rect, str]]:
+            return [(area, link) for area, link in areas if area[1] <= y <= area[3]]
+
+        def link_at(glyph: Glyph) -> str:
+            x, y = (glyph.left + glyph.right) / 2, round(glyph.baseline - glyph.size / 4)
+            return next((link for area, link in level_with(y) if area[0] < x < area[2]), "")
+
         # A link that wraps has an area on each line, and its letters follow one another.
-        for link, group in groupby(ink, key=lambda glyph: _link_at(glyph, areas)):
+        for link, group in groupby(ink, key=link_at):
             label = list(group)
             text = "".join(glyph.text for glyph in label)
-            if (shown := address(link, text)) and len(self._numbers) < _DIGITS**2:
+            if link and (shown := address(link, text)) and len(self._numbers) < _DIGITS**2:
                 number = self._numbers.setdefault(shown, len(self._numbers))
                 _last(label).text += "".join(chr(_FIRST + n) for n in divmod(number, _DIGITS))
 
@@ -51,11 +61,6 @@ def _areas(page: Page) -> Iterator[tuple[Rect, str]]:
         action = resolve(each.props.get("A")) if each.type == "Link" else None
         if isinstance(action, dict) and isinstance(link := resolve(action.get("URI")), bytes):
             yield each.bbox, link.decode(errors="replace")
-
-
-def _link_at(glyph: Glyph, areas: list[tuple[Rect, str]]) -> str:
-    x, y = (glyph.left + glyph.right) / 2, glyph.baseline - glyph.size / 4
-    return next((link for (a, top, z, foot), link in areas if a < x < z and top < y < foot), "")
 
 
 def _last(label: list[Glyph]) -> Glyph:
