@@ -58,6 +58,8 @@ class Connection:
         result = cast(dict[str, Any], output or {})
         if error := result.get("__error__"):
             raise run_failure(error)
+        if not result and not thread:  # With a thread, the server falls back on its state.
+            raise RunFailure(f"The run of {graph} ended without a result. Try again.")
         return result
 
     async def graphs(self) -> set[str]:

@@ -102,6 +102,8 @@ async def _ask(
         output = await server.run("rag", inputs, human_review=False, **context)
         if "__interrupt__" in output:
             raise Failure("The run stopped for a review that this server requires.")
+        if not output.get("status"):
+            raise Failure("The run ended without a result.")
         return {key: output[key] for key in _FAILED}
 
     return await bench.run(

@@ -18,6 +18,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from hafiz.server import results
 from store_config.settings import settings
 
 ORIGINS = [
@@ -37,6 +38,7 @@ def apply() -> None:
         from hafiz.server import pickles
 
         wrappers = pickles.apply()
+    results.apply()
     server: Any = sys.modules["langgraph_api.server"]
     server.CORSMiddleware = partial(_guarded, wrappers)
     # Here the platform takes Studio's header for proof. Without this, it would open every route.
