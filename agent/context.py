@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, ConfigDict, Field
 
 from store_config.settings import TimeZone, settings
+from store_config.text import Language
 
 Mode = Literal["linear", "agentic", "adaptive"]
 
@@ -36,6 +37,10 @@ class Context(BaseModel):
     timezone: TimeZone | None = Field(
         default=None,
         description="The user's time zone, such as Asia/Tehran. Empty means the server's own.",
+    )
+    language: Language | None = Field(
+        default=None,
+        description="The interface's language, for notices until the conversation shows its own.",
     )
     collection: str = Field(
         default="default",

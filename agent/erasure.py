@@ -10,6 +10,7 @@ from langgraph.store.base import BaseStore, PutOp
 from langgraph_sdk.errors import NotFoundError
 
 from agent.access import caller, on_server, store_of, thread_of
+from hafiz.decisions.ledger import erase_decider
 from store_config import loopback
 from store_config.identity import DEFAULT_USER, OWNER
 from store_config.namespaces import REVIEWS
@@ -34,6 +35,7 @@ async def erase_from_server(
         is_own = caller(runtime) in (None, user)
         counts = await (erasing if is_own else loopback.as_server(erasing))  # for an admin
     counts["reviews"] = await _delete_tickets(store_of(runtime), user)
+    counts["decisions"] = await erase_decider(store_of(runtime), user)
     return {kind: count for kind, count in counts.items() if count or kind == "threads"}
 
 

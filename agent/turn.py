@@ -9,8 +9,9 @@ from langchain_core.messages import AnyMessage
 
 from agent.access import AnyRuntime, allowed_model, user_of
 from agent.context import Context, context_of
-from agent.conversation import since_last_question
+from agent.conversation import since_last_question, user_messages
 from agent.state import TurnRecord
+from store_config.text import Language, conversation_language
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,13 @@ class Turn:
     """In the user's time zone."""
     messages: list[AnyMessage]
     """The user's message, and all that has followed it."""
+    conversation: list[AnyMessage]
+
+    @property
+    def language(self) -> Language:
+        """The one in which Hafiz writes its own notices."""
+        said = [message.text for message in user_messages(self.conversation)]
+        return conversation_language(said, self.context.language)
 
     @property
     def question(self) -> str:
@@ -43,4 +51,5 @@ def turn_of(state: Mapping[str, Any], runtime: AnyRuntime) -> Turn:
             context.zone
         ),
         messages=since_last_question(state.get("messages", [])),
+        conversation=state.get("messages", []),
     )

@@ -58,6 +58,13 @@ async def required(server: Connection) -> list[Item]:
     return [_item({"id": each["ticket"], "value": each}) | {"locked": False} for each in waiting]
 
 
+async def decided(server: Connection) -> list[Item]:
+    """The latest decisions that needed one of this user's roles, newest first, with outcomes."""
+    if "review" not in await server.graphs():
+        return []
+    return list((await server.run("review", {"history": True}))["decided"])
+
+
 def decision(action: Item, choice: str, text: str = "") -> Decision:
     """A person's choice about one action. `text` is their edit, reason or response."""
     if choice not in action["allowed"]:

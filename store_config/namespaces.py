@@ -34,6 +34,35 @@ def private_namespace(user: str, *rest: str) -> tuple[str, ...]:
     return ("private", label(user), *rest)
 
 
+ALL_DECISIONS = private_namespace("anyone")[:1]
+"""The prefix under which every user's `decisions_namespace` lies."""
+
+
+def decisions_namespace(user: str) -> tuple[str, ...]:
+    """What staff decided about this user's requests."""
+    return private_namespace(user, "decisions")
+
+
+def outcomes_namespace(user: str) -> tuple[str, ...]:
+    """What became of this user's approved calls."""
+    return private_namespace(user, "approvals")
+
+
+def receipts_namespace(user: str) -> tuple[str, ...]:
+    """The user's own copy of those outcomes. They can change it, so only they are shown it."""
+    return user_namespace(user, "receipts")
+
+
+def answered_namespace(user: str) -> tuple[str, ...]:
+    """Which of this user's unanswered questions an admin has since answered for everyone."""
+    return private_namespace(user, "answered")
+
+
+def is_ledger(namespace: tuple[str, ...]) -> bool:
+    """Whether it holds decisions or outcomes, of which a crash must lose none."""
+    return namespace[0] == ALL_DECISIONS[0] and namespace[-1] in ("decisions", "approvals")
+
+
 def thread_id(user: str, name: str) -> str:
     """The stable thread id, a UUID, of a user's named conversation, such as a chat id."""
     return str(uuid.uuid5(_THREADS, json.dumps([user, name])))

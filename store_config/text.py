@@ -2,9 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from typing import Literal
 
 Language = Literal["ar", "fa", "en"]
+
+_SENTENCE = 4
+"""How many words it takes to tell a text's language."""
 
 DIGITS = str.maketrans("٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹٫", "01234567890123456789.")
 # Diacritics, Quranic marks, tatweel, the soft hyphen, joiners and direction marks.
@@ -56,6 +60,17 @@ def language(text: str) -> Language:
         lead += 1
     # Arabic seldom goes a sentence without one of its signs; Persian often does.
     return "fa" if lead > 0 or (lead == 0 and (persian_keys or not arabic_keys)) else "ar"
+
+
+def conversation_language(said: Sequence[str], interface: Language | None = None) -> Language:
+    """The language in which to address someone who has said these things, oldest first.
+
+    A word or two may be Arabic and Persian alike, so the latest full sentence decides. Without
+    one, an interface that was set to either language does.
+    """
+    if sentence := next((each for each in reversed(said) if len(words(each)) >= _SENTENCE), None):
+        return language(sentence)
+    return interface if interface in ("ar", "fa") else language(" ".join(said))
 
 
 def standardise(text: str) -> str:

@@ -24,7 +24,6 @@ from agent.turn import turn_of
 from hafiz.providers.calls import NOT_AN_OBJECT, ModelCall
 from hafiz.providers.failures import explained
 from store_config.settings import settings
-from store_config.text import language
 
 Handler = Callable[[ModelRequest[Context]], Awaitable[ModelResponse]]
 
@@ -61,7 +60,7 @@ class ChooseModel(AgentMiddleware[State, Context]):
         request = prompts.with_note(request.override(model=model), prompts.clock(turn.started_at))
         if isinstance(model, OfflineModel):
             return await handler(request)
-        call = ModelCall(handler, name, turn.user, language(turn.question), count_tokens)
+        call = ModelCall(handler, name, turn.user, turn.language, count_tokens)
         again = f"Your last tool call failed. {NOT_AN_OBJECT}"
         response = await call.send(request) or await call.send(prompts.with_note(request, again))
         if not response:

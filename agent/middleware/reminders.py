@@ -9,7 +9,6 @@ from agent.conversation import with_text
 from agent.prompts import with_note
 from agent.state import State
 from agent.turn import turn_of
-from store_config.text import language
 
 _BEFORE = """\
 If the message is a statement about the user, make a tool call to remember, or to set_rule if it \
@@ -30,10 +29,10 @@ class Reminders(AgentMiddleware[State, Context]):
         request: ModelRequest[Context],
         handler: Callable[[ModelRequest[Context]], Awaitable[ModelResponse]],
     ) -> ModelResponse:
-        asked = turn_of(request.state, request.runtime).question
+        asked = (turn := turn_of(request.state, request.runtime)).question
         request = with_note(request, _BEFORE)
         *earlier, last = request.messages
         if last.type == "tool":
             short = asked if len(asked) <= 300 else f"{asked[:150]} … {asked[-150:]}"
-            last = with_text(last, _AFTER.format(short) + _OWN_LANGUAGE[language(asked)])
+            last = with_text(last, _AFTER.format(short) + _OWN_LANGUAGE[turn.language])
         return await handler(request.override(messages=[*earlier, last]))

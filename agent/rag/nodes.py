@@ -29,7 +29,7 @@ from agent.rag.state import (
 )
 from hafiz.marks import cited, without_marks
 from store_config.settings import settings
-from store_config.text import printable, words
+from store_config.text import language, printable, words
 
 MAX_QUESTION_CHARS, MAX_PARTS, MAX_PASSAGES, HISTORY = 2_000, 4, 10, 3
 
@@ -211,14 +211,14 @@ async def finish(state: RagState, runtime: Runtime[AnswerContext]) -> Update:
 async def clarify(state: RagState, runtime: Runtime[AnswerContext]) -> Update:
     asked = state["clarification"]
     is_question = asked.endswith(("?", "؟"))  # no check has seen this text, so it may only ask
-    return _ending(
-        state, "clarify", asked if is_question else fixed_reply("ambiguous", state["question"])
-    )
+    general = fixed_reply("ambiguous", language(state["question"]))
+    return _ending(state, "clarify", asked if is_question else general)
 
 
 async def refuse(state: RagState, runtime: Runtime[AnswerContext]) -> Update:
     reason = state["problem"] if "human_review" in state["trace"] else ""
-    return _ending(state, "abstained", fixed_reply(state["route"], state["question"], reason))
+    reply = fixed_reply(state["route"], language(state["question"]), reason)
+    return _ending(state, "abstained", reply)
 
 
 def _ending(state: RagState, status: str, answer: str) -> Update:

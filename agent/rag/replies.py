@@ -1,7 +1,7 @@
-"""What Hafiz says in its own words: in Arabic or Persian if the question is, else in English."""
+"""What Hafiz says in its own words: in Arabic, Persian or English."""
 
 from hafiz.providers.endings import NOTICES
-from store_config.text import Language, language
+from store_config.text import Language
 
 _REPLIES: dict[str, dict[Language, str]] = {
     "documents": {
@@ -45,7 +45,7 @@ _REASON: dict[Language, str] = {
 }
 
 
-def fixed_reply(kind: str, question: str, reason: str = "") -> str:
+def fixed_reply(kind: str, asked_in: Language, reason: str = "") -> str:
     """`reason` is a reviewer's, for rejecting the draft."""
-    reply = _REPLIES[kind][asked_in := language(question)]
+    reply = _REPLIES[kind][asked_in]
     return f"{reply}\n\n{_REASON[asked_in]} {reason}" if reason else reply

@@ -80,8 +80,8 @@ async def _checked(request: ModelRequest[Context], handler: Handler, scope: Scop
     if reply.tool_calls:
         reply.content = (_without_text(reply) or "") if fault else reply.content
     elif citations or fault:
-        asked = turn_of(request.state, request.runtime).question
-        reply.content = text or fixed_reply("documents", asked)
+        asked_in = turn_of(request.state, request.runtime).language
+        reply.content = text or fixed_reply("documents", asked_in)
         reply.additional_kwargs["citations"] = cited_in(text, citations, scope)
     return response
 
@@ -127,7 +127,7 @@ async def _reviewed(
     if not isinstance(outcome, review.Outcome):
         return outcome
     citations = cited_in(outcome.text, outcome.draft.sources, scope)
-    text = outcome.text or fixed_reply(outcome.why_not, turn.question, outcome.reason)
+    text = outcome.text or fixed_reply(outcome.why_not, turn.language, outcome.reason)
     return ModelResponse([AIMessage(text, additional_kwargs={"citations": citations})])
 
 

@@ -6,7 +6,6 @@ unless the operator requires reviews: then it joins the queue in agent/review.
 
 import asyncio
 import contextvars
-import re
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, TypeVar
@@ -23,11 +22,12 @@ from agent.rag.replies import fixed_reply
 from agent.records import RECORD, key_of
 from agent.review import queue
 from agent.search.records import stamped
+from hafiz.decisions import forms
 from hafiz.marks import cited, without_marks
 from store_config.identity import OPEN
 from store_config.namespaces import private_namespace
 from store_config.settings import settings
-from store_config.text import printable, words
+from store_config.text import language, printable, words
 
 MAX_ANSWER_CHARS = 20_000
 _WAITING = "An admin other than the asker must answer this: hafiz review"
@@ -110,7 +110,7 @@ async def reviewed(
     await store.adelete(private_namespace(user, "drafts"), str(thread))
     if decision.type == "reject":
         return Outcome(draft, "", "rejected" if draft.text else "documents", decision.reason)
-    if (text := _released(draft, decision)) in ("", fixed_reply("documents", draft.question)):
+    if (text := _released(draft, decision)) in ("", _no_answer(draft)):
         return Outcome(draft, "", "rejected" if draft.text else "documents")
     if await _cites_replaced(text, draft, runtime):
         return Outcome(draft, "", "withdrawn")
@@ -135,7 +135,7 @@ async def _save_draft(store: BaseStore, user: str, thread: str | None, draft: Dr
 
 async def _decision_on(
     draft: Draft, user: str, context: dict[str, Any], runtime: Runtime[Any]
-) -> queue.Decision:
+) -> forms.Decision:
     """Pause, and again after each response that is not valid."""
     if is_required(runtime):
         key = key_of(thread_of(runtime), draft.id, draft.question, draft.text, draft.sources)
@@ -143,15 +143,15 @@ async def _decision_on(
         return await queue.staff_decision(runtime, key, shown, user=user)
     notice = ""
     while True:
-        response = queue.pause(_request_for(draft, notice) | {"context": context})
+        response = forms.pause(_request_for(draft, notice) | {"context": context})
         try:
-            _released(draft, decision := queue.decision_in(response))
+            _released(draft, decision := forms.decision_in(response))
             return decision
         except ValueError as error:
             notice = str(error)
 
 
-def _released(draft: Draft, decision: queue.Decision) -> str:
+def _released(draft: Draft, decision: forms.Decision) -> str:
     """The text that a decision lets through. Raises `ValueError` if an edit is not valid."""
     if decision.type != "edit" or not decision.edited_action:
         return draft.text if decision.type == "approve" else ""
@@ -170,8 +170,12 @@ async def _cites_replaced(text: str, draft: Draft, runtime: AnyRuntime) -> bool:
     return not all(await unchanged(runtime, list(map(reference, cited_in(text, draft.sources)))))
 
 
+def _no_answer(draft: Draft) -> str:
+    return fixed_reply("documents", language(draft.question))
+
+
 def _request_for(draft: Draft, notice: str = "") -> dict[str, Any]:
-    text = draft.text or fixed_reply("documents", draft.question)
+    text = draft.text or _no_answer(draft)
     return _request(draft.question, text, draft.score, draft.sources, notice)
 
 
@@ -179,12 +183,12 @@ def _request(
     question: str, draft: str, score: float, sources: list[Citation], notice: str
 ) -> dict[str, Any]:
     """The form for a reviewer, with the same facts beside it as plain fields."""
-    lines = [notice] * bool(notice) + [f"Question: {question}"]
+    lines = [notice, f"Question: {question}"]
     lines += [f"Faithfulness: {score:.2f}"] * bool(draft)
     lines += [f"{place(source)}: {source['text']}" for source in sources]
-    description = "\n\n".join(re.sub(r"[\\`*_\[\]<>#|]", r"\\\g<0>", line) for line in lines)
+    description = forms.described(lines)
     facts = {"question": question, "draft": draft, "score": score, "sources": sources}
-    return queue.request("answer", {"draft": draft}, description) | facts | {"notice": notice}
+    return forms.request("answer", {"draft": draft}, description) | facts | {"notice": notice}
 
 
 async def _request_behind(runtime: AnyRuntime, ticket: queue.Ticket) -> dict[str, Any] | None:
@@ -192,7 +196,7 @@ async def _request_behind(runtime: AnyRuntime, ticket: queue.Ticket) -> dict[str
     return _request_for(draft) if draft else None
 
 
-async def _check(runtime: AnyRuntime, ticket: queue.Ticket, decision: queue.Decision) -> str:
+async def _check(runtime: AnyRuntime, ticket: queue.Ticket, decision: forms.Decision) -> str:
     draft = await load_draft(store_of(runtime), ticket.user, ticket.thread)
     is_stale = draft and await _cites_replaced(_released(draft, decision), draft, runtime)
     return _REPLACED if is_stale else ""

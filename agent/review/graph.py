@@ -17,8 +17,10 @@ from typing_extensions import TypedDict
 
 from agent.access import caller, is_admin, may, refuse, store_of, validated
 from agent.context import Context
-from agent.review.queue import KINDS, Ticket, decision_in
+from agent.review.queue import KINDS, Ticket
 from agent.search.records import read_all
+from hafiz.decisions import ledger
+from hafiz.decisions.forms import decision_in
 from store_config import loopback
 from store_config.identity import ADMIN, ROLE
 from store_config.namespaces import REVIEWS
@@ -31,11 +33,15 @@ class ReviewInput(TypedDict, total=False):
 
     ticket: Annotated[str, EphemeralValue]
     response: Annotated[dict[str, Any], EphemeralValue]
+    history: Annotated[bool, EphemeralValue]
+    """List past decisions instead."""
 
 
 class ReviewOutput(TypedDict, total=False):
     reviews: list[dict[str, Any]]
     """What the caller may decide, oldest first."""
+    decided: Annotated[list[dict[str, Any]], EphemeralValue]
+    """The latest decisions that needed one of the caller's roles, newest first."""
     discarded: Annotated[bool, EphemeralValue]
     """Whether the decision was taken but has no effect. `notice` says why."""
     notice: Annotated[str, EphemeralValue]
@@ -47,6 +53,9 @@ class ReviewState(ReviewInput, ReviewOutput):
 
 async def review(state: ReviewInput, runtime: Runtime[Context]) -> ReviewOutput:
     asked, store = validated(ReviewInput, state), store_of(runtime)
+    if asked.get("history"):
+        decided = await ledger.past(store, lambda role: _has_role(role, runtime))
+        return {"reviews": [], "decided": decided}
     if "ticket" not in asked:
         items = sorted(await read_all(store, REVIEWS), key=lambda item: item.created_at)
         mine = [item for item in items if not _why_not_theirs(Ticket.of(item.value), runtime)]
@@ -60,7 +69,11 @@ async def review(state: ReviewInput, runtime: Runtime[Context]) -> ReviewOutput:
     ticket, decision = Ticket.of(item.value), decision_in(asked.get("response"))
     check = KINDS[ticket.kind].check
     notice = await check(runtime, ticket, decision) if check else ""
-    ticket.response = {"decisions": [decision.model_dump()]}
+    about = {"user": ticket.user, "thread": ticket.thread, "role": ticket.role} | ticket.details
+    entry = ledger.Entry.model_validate(about | {"by": caller(runtime), "decision": decision})
+    entry, is_ours = await ledger.decide(store, item.key, entry)
+    # Whoever decided first may have been cut off here, so the second resumes the run too.
+    ticket.response = {"decisions": [entry.decision.model_dump()]}
     await store.aput(REVIEWS, item.key, ticket.record, index=False)
     # The resumed run is only queued. Waiting for it would deadlock a server with one worker.
     resuming = loopback.client().runs.create(
@@ -70,13 +83,19 @@ async def review(state: ReviewInput, runtime: Runtime[Context]) -> ReviewOutput:
         context=pending["context"] | {"user_id": ticket.user},
     )
     await loopback.as_server(resuming)
+    if not is_ours:
+        refuse("decided", ledger.too_late(entry))
     log.info("reviewed", ticket=item.key, decision=decision.type, by=caller(runtime))
     return {"reviews": [], "discarded": True, "notice": notice} if notice else {"reviews": []}
 
 
+def _has_role(role: str, runtime: Runtime[Context]) -> bool:
+    return is_admin(runtime) or may(runtime, ROLE + role)
+
+
 def _why_not_theirs(ticket: Ticket, runtime: Runtime[Context]) -> str:
     """Why the caller may not decide this. Empty if they may."""
-    if not is_admin(runtime) and not may(runtime, ROLE + ticket.role):
+    if not _has_role(ticket.role, runtime):
         or_role = "" if ticket.role == ADMIN else f" or the role {ticket.role}"
         return f"Deciding this needs a token with the admin scope{or_role}."
     if ticket.user == caller(runtime):

@@ -1,21 +1,16 @@
 """Tools that run only once a member of staff has approved the call."""
 
 import json
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
-from langchain_core.messages import ToolMessage
-from langgraph.types import Command
 
 from agent.access import AnyRuntime, store_of, thread_of, user_of
-from agent.records import RECORD, key_of
+from agent.conversation import user_messages
+from agent.records import key_of
 from agent.review import queue
-from agent.search.records import stamped
-from store_config.namespaces import private_namespace
-
-_REJECTED = "Staff did not approve this call, so it was not made."
-_REPEATED = "This call was already made once, and is not made again. Its result is not known."
+from hafiz.decisions import arguments, calls, forms, ledger
 
 
 class StaffApproval(AgentMiddleware[Any, Any]):
@@ -29,58 +24,50 @@ class StaffApproval(AgentMiddleware[Any, Any]):
         self.roles = dict(roles)
 
     async def awrap_tool_call(
-        self,
-        request: ToolCallRequest,
-        handler: Callable[[ToolCallRequest], Awaitable[ToolMessage | Command[Any]]],
-    ) -> ToolMessage | Command[Any]:
-        call, runtime = request.tool_call, request.runtime
-        if (role := self.roles.get(call["name"])) is None:
+        self, request: ToolCallRequest, handler: calls.Handler
+    ) -> calls.Result:
+        call, runtime, tool = request.tool_call, request.runtime, request.tool
+        name, args, messages = call["name"], call["args"], request.state["messages"]
+        if (role := self.roles.get(name)) is None:
             return await handler(request)
+        if fault := tool and arguments.tool_fault(tool, args):
+            return calls.not_made(call, fault)
 
-        def not_made(why: str) -> ToolMessage:
-            return ToolMessage(why, name=call["name"], tool_call_id=call["id"], status="error")
-
-        user, store = user_of(request.state, runtime), store_of(runtime)
-        asked_in = next(m.id for m in reversed(request.state["messages"]) if m.type == "ai")
+        user, store, thread = user_of(request.state, runtime), store_of(runtime), thread_of(runtime)
+        asked_in = next(m.id for m in reversed(messages) if m.type == "ai")
         # Arguments that the asker changes after the approval make another key, and so wait anew.
-        key = key_of(thread_of(runtime), asked_in, call["id"], call["name"], _sorted(call["args"]))
-        # The asker can run a thread again from any checkpoint, so an approval is noted as used.
-        used = private_namespace(user, "approvals")
-        if await store.aget(used, key):
-            return not_made(_REPEATED)
-
-        details: dict[str, Any] = {"name": call["name"], "args": call["args"]}
+        # They are sorted, as some checkpointers reorder an object's keys.
+        key = key_of(thread, asked_in, call["id"], name, json.dumps(args, sort_keys=True))
+        details = {"name": name, "args": args, "schema": arguments.schema_of(tool) if tool else {}}
         notice = f"This waits for an admin, or someone with the role {role}: hafiz review"
-        shown = queue.request(**details, description=notice) | {"role": role, "notice": notice}
-        decision = await queue.staff_decision(
-            runtime, key, shown, user=user, kind="tool", role=role, details=details
-        )
-        if decision.type == "reject":
-            reason = decision.reason and f" Their reason: {decision.reason}"
-            return _with_decision(not_made(_REJECTED + reason), decision)
-        await store.aput(used, key, stamped({}, RECORD), index=False)
-        if decision.type == "edit" and decision.edited_action:
-            request = request.override(tool_call={**call, "args": decision.edited_action.args})
-        result = await handler(request)
-        return _with_decision(result, decision) if isinstance(result, ToolMessage) else result
-
-
-def _with_decision(result: ToolMessage, decision: queue.Decision) -> ToolMessage:
-    """The decision stays with the result, for clients to show."""
-    result.additional_kwargs["lc_data"] = {"decision": decision.type}
-    if decision.type == "edit" and decision.edited_action:
-        args = json.dumps(decision.edited_action.args, ensure_ascii=False)
-        result.content = f"Staff changed the arguments to {args}.\n{result.text}"
-    return result
-
-
-def _sorted(args: dict[str, Any]) -> str:
-    """Some checkpointers reorder an object's keys."""
-    return json.dumps(args, sort_keys=True)
+        shown = forms.request(name, args, notice) | {"role": role, "notice": notice}
+        made = ledger.Outcome(user=user, thread=str(thread), name=name)
+        made.question, made.call = user_messages(messages)[-1].id, f"{asked_in}/{call['id']}"
+        while True:
+            decision = await queue.staff_decision(
+                runtime, key, shown, user=user, kind="tool", role=role, details=details
+            )
+            made.args, made.decision = decision.args(args), decision.type
+            if not (fault := tool and arguments.tool_fault(tool, made.args)):
+                return await calls.carry_out(store, key, decision, made, request, handler)
+            # One of the tool's own validators refuses the edit, so staff are asked again.
+            await ledger.note(store, key, made.model_copy(update={"state": "invalid"}))
+            key, details = key_of(key), details | {"notice": fault}
 
 
 async def _request(runtime: AnyRuntime, ticket: queue.Ticket) -> dict[str, Any]:
-    return queue.request(**ticket.details, description=f"Asked for by {ticket.user}.")
+    name, args, notice = (ticket.details.get(key, "") for key in ("name", "args", "notice"))
+    earlier = await ledger.earlier_calls(store_of(runtime), ticket.user, name, args)
+    lines = [f"Asked for by {ticket.user}.", notice, *map(ledger.warning, earlier)]
+    facts = {"earlier": earlier, "notice": notice}
+    return forms.request(name, args, forms.described(lines)) | facts
 
 
-queue.KINDS["tool"] = queue.Kind(_request)
+async def _check(runtime: AnyRuntime, ticket: queue.Ticket, decision: forms.Decision) -> str:
+    schema = ticket.details.get("schema", {}) if decision.type == "edit" else {}
+    if fault := arguments.schema_fault(schema, decision.args({})):
+        raise ValueError(fault)
+    return ""
+
+
+queue.KINDS["tool"] = queue.Kind(_request, _check)

@@ -8,6 +8,7 @@ from rich.prompt import Prompt
 from hafiz import pauses
 from hafiz.cli.common import err, out, plain
 from hafiz.client import Failure
+from hafiz.decisions import ledger
 from hafiz.pauses import Decision, Item
 
 _SHORT_ID = 8
@@ -27,13 +28,30 @@ def show(item: Item) -> None:
         _show_draft(id, item)
     else:
         for action in item["actions"]:
-            _show_action(id, action)
+            # A ticket's description repeats the lines below, escaped for Markdown.
+            _show_action(id, action | {"description": ""} if "earlier" in item else action)
+    if "earlier" in item:
+        out.print(plain(f"Asked for by {item['user']}.", "dim"))
+        for line in filter(None, [item["notice"], *map(ledger.warning, item["earlier"])]):
+            out.print(plain(line, "yellow"))
     if "since" in item:
         since = datetime.fromisoformat(item["since"]).astimezone()
         out.print(plain(f"Waiting since {since:%Y-%m-%d %H:%M}", "dim"))
     out.print(
         "Another admin or member of staff must answer this one.\n" if item.get("locked") else ""
     )
+
+
+def show_past(decided: list[Item]) -> None:
+    if not decided:
+        out.print("Nothing has been decided yet.")
+    for each in decided:
+        at, made = datetime.fromisoformat(each["at"]).astimezone(), each["decision"] != "reject"
+        call = each["name"] and f"{each['name']} {json.dumps(each['args'], ensure_ascii=False)}"
+        out.print(plain(f"{at:%Y-%m-%d %H:%M}  {call or 'An answer'}, for {each['user']}", "bold"))
+        by = each["by"] and f" by {each['by']}"
+        ending = ledger.ending(each) if call and made else each["reason"]
+        out.print(plain(f"  {each['decision']}{by or ''}{ending and f': {ending}'}"))
 
 
 def _show_draft(id: str, item: Item) -> None:

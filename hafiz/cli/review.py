@@ -23,7 +23,8 @@ _RULE = {"kind": "rule", "actions": [{"name": "rule", "allowed": ["approve", "re
 @synchronous
 async def review(
     action: Annotated[
-        Literal["list", "approve", "edit", "reject", "respond"] | None, typer.Argument()
+        Literal["list", "history", "approve", "edit", "reject", "respond"] | None,
+        typer.Argument(help="history lists what staff have decided, and what came of it."),
     ] = None,
     id: Annotated[str, typer.Argument(help="As listed. Not needed if only one thing waits.")] = "",
     text: Annotated[
@@ -43,6 +44,10 @@ async def review(
         verb = "respond" if action == "respond" else "edit"
         raise Failure(f"{verb} and --text go together: hafiz review {verb} ID --text 'The answer'")
     async with connect(url, token, user) as server:
+        if action == "history":
+            past = await pauses.decided(server)
+            print_json(past) if as_json else decisions.show_past(past)
+            return
         items = await _waiting(server)
         if action not in (None, "list"):
             item = _find(items, id)

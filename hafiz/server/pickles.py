@@ -10,19 +10,21 @@ import pickle
 import shutil
 import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import structlog
 from filelock import FileLock, Timeout
+from langgraph.store.base import Op, PutOp, Result
 from langgraph.store.memory import InMemoryStore
 from langgraph_api import config as server_config
 from langgraph_runtime_inmem import _persistence, checkpoint, database, lifespan, ops, store
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hafiz.server import disk, rows
+from store_config.namespaces import is_ledger
 
 _FOLDER = Path(".langgraph_api")
 _ROWS = ".langgraph_ops.pckl"
@@ -100,6 +102,13 @@ class _Store(InMemoryStore):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._data, self._vectors = _items, _vectors
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        """An approved call is made only once the note that it was begun is on the disk."""
+        results = await super().abatch(ops := list(ops))
+        if any(isinstance(op, PutOp) and is_ledger(op.namespace) for op in ops):
+            await _files.save()
+        return results
 
     def _apply_put_ops(self, put_ops: dict[Any, Any]) -> None:
         super()._apply_put_ops(put_ops)

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from hafiz.requests import Problem
 from hafiz.turns import Message, extras, text_of
+from store_config.text import Language
 
 # What models take as pictures. Any other, such as a scan in TIFF, is read as a file.
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -35,6 +36,7 @@ class Question(BaseModel):
     replaces: str | None = None
     """The id of the question that is edited, or asked again."""
     timezone: str | None = None
+    language: Language | None = None
     collection: str | None = None
 
     def message(self, replaced: Message | None) -> Message:
@@ -63,4 +65,5 @@ class Question(BaseModel):
     def context(self, message: Message) -> dict[str, Any]:
         """Unless the page names a collection, a turn searches all that its user may read."""
         where = {"collection": self.collection} if self.collection else {"collections": ["*"]}
-        return {"learn": not extras(message)["private"], "timezone": self.timezone, **where}
+        local = {"timezone": self.timezone, "language": self.language}
+        return {"learn": not extras(message)["private"], **local, **where}

@@ -3,12 +3,15 @@
 import asyncio
 import json
 import shutil
+from typing import Annotated
 
 import pytest
-from langchain.tools import tool
+from langchain.tools import ToolRuntime, tool
 from langgraph.types import Command
+from pydantic import AfterValidator
 
 from hafiz.client import Failure, connect
+from hafiz.decisions import arguments, ledger
 from store_config.namespaces import REVIEWS
 from tests.support.docs import assistant_with, blocks, recipe
 from tests.support.graphs import on
@@ -20,24 +23,39 @@ APPROVE = {"decisions": [{"type": "approve"}]}
 BOB = on("t", token_of="bob")
 
 
+def under_the_ceiling(amount):
+    if amount > 5000:
+        raise ValueError("over the ceiling")
+    return amount
+
+
+Amount = Annotated[int, AfterValidator(under_the_ceiling)]
+
+
 class Shop:
     def __init__(self, store):
         self.store, self.paid = store, []
 
         @tool
-        async def refund(order: str, amount: int) -> str:
+        async def refund(order: str, amount: Amount, runtime: ToolRuntime) -> str:
             """Pay an order back."""
             self.paid.append(amount)
             return "Refunded."
 
+        self.refund = refund
         staff = recipe("extending.md", RECIPE)["staff"]
         self.graph = assistant_with(store, tools=[refund], middleware=[staff])
 
     async def decide(self, decision):
         """What the `review` graph does, which needs a server."""
         [ticket] = await self.store.asearch(REVIEWS)
-        value = ticket.value | {"response": {"decisions": [decision]}}
-        await self.store.aput(REVIEWS, ticket.key, value, index=False)
+        about = {"user": "bob", "role": "support", **ticket.value["details"]}
+        entry = ledger.Entry(**about, by="sue", decision=decision)
+        await ledger.decide(self.store, ticket.key, entry)
+        await self.store.adelete(REVIEWS, ticket.key)
+
+    async def outcomes(self):
+        return [(e["by"], e["outcome"]) for e in await ledger.past(self.store, lambda role: True)]
 
 
 @pytest.fixture
@@ -73,6 +91,54 @@ async def test_a_call_runs_once_even_if_the_thread_is_replayed(shop, openai):
         None, {"configurable": paused.config["configurable"] | BOB["configurable"]}
     )
     assert (shop.paid, "already made" in text_of(openai.requests[-1], "tool")) == ([40], True)
+
+
+async def test_a_call_that_release_0_2_0_had_decided_and_begun_is_not_made_again(shop, openai):
+    [ticket] = await shop.store.asearch(REVIEWS)
+    await shop.store.aput(REVIEWS, ticket.key, ticket.value | {"response": APPROVE}, index=False)
+    await shop.store.aput(("private", "bob", "approvals"), ticket.key, {"version": 1})
+    await shop.graph.ainvoke(Command(resume=APPROVE), BOB)
+    assert (shop.paid, "not known" in text_of(openai.requests[-1], "tool")) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("args", "named"),
+    [
+        ({"order": "A1", "amount": 12}, None),
+        ({"order": "A1", "amount": 12.5}, "amount"),
+        ({"order": "A1"}, "amount"),
+        ({"order": "A1", "amount": 1, "amuont": 2}, "amuont"),
+    ],
+)
+def test_an_edit_is_checked_against_the_tools_schema(store, args, named):
+    fault = arguments.schema_fault(arguments.schema_of(Shop(store).refund), args)
+    assert named in fault if named else fault == ""
+
+
+async def test_an_edit_that_the_tool_itself_refuses_waits_again(shop):
+    await shop.decide({"type": "edit", "edited_action": {"args": {"order": "A1", "amount": 9000}}})
+    assert (await shop.graph.ainvoke(Command(resume=APPROVE), BOB))["__interrupt__"]
+    [ticket] = await shop.store.asearch(REVIEWS)
+    assert "over the ceiling" in ticket.value["details"]["notice"]
+    await shop.decide({"type": "approve"})
+    await shop.graph.ainvoke(Command(resume=APPROVE), BOB)
+    assert (shop.paid, await shop.outcomes()) == ([40], [("sue", "done"), ("sue", "invalid")])
+
+
+async def test_staff_are_not_asked_about_a_call_that_the_tool_would_refuse(store, openai):
+    openai.script(call("refund", order="A1", amount=12.5))
+    await Shop(store).graph.ainvoke({"messages": ["Refund A1"]}, BOB)
+    assert "does not take amount" in text_of(openai.requests[-1], "tool")
+    assert await store.asearch(REVIEWS) == []
+
+
+async def test_erasing_staff_takes_their_name_and_erasing_the_asker_takes_the_rest(shop, hafiz):
+    await shop.decide({"type": "approve"})
+    await shop.graph.ainvoke(Command(resume=APPROVE), BOB)
+    await hafiz.memory("erase", "sue")
+    assert await shop.outcomes() == [(None, "done")]
+    await hafiz.memory("erase", "bob")
+    assert "A1" not in await hafiz.everything_stored()
 
 
 async def test_an_approval_does_not_cover_other_arguments(shop):
