@@ -6,18 +6,20 @@ Loading it also starts the counting of tokens.
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
-from typing import Any, cast
+from typing import Annotated, Any, cast
 
+from langgraph.channels import EphemeralValue
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore, SearchItem, SearchOp
 from pydantic import BaseModel, Field, ValidationError
 from typing_extensions import TypedDict
 
+from hafiz.admin import questions
 from hafiz.admin.records import Feedback, Unanswered
 from hafiz.admin.usage import COUNTS
 from store_config.identity import ADMIN
-from store_config.namespaces import USERS, private_namespace, unlabel
+from store_config.namespaces import USERS, answered_namespace, private_namespace, unlabel
 
 Row = dict[str, Any]
 
@@ -31,8 +33,14 @@ class Refused(ValueError):
     """A ValueError, as the server hides the text of most other errors."""
 
 
+class Answer(BaseModel):
+    question: str = Field(description="As the report lists it.")
+    lesson: str = Field(description="The id of the team's lesson that answers it.")
+
+
 class Period(BaseModel):
     days: int = Field(default=30, ge=1, le=3660, description="How many days, today included (UTC).")
+    answered: Answer | None = Field(default=None, description="Takes a question off the list.")
 
 
 class Report(TypedDict):
@@ -46,12 +54,15 @@ class Report(TypedDict):
 
 class State(Report, total=False):
     days: int
+    answered: Annotated[Answer | None, EphemeralValue]
 
 
 async def report(state: Period, runtime: Runtime[Any]) -> Report:
     user, store = runtime.server_info.user if runtime.server_info else None, runtime.store
     if store is None or ADMIN not in getattr(user, "permissions", ()):
         raise Refused("The report needs a token with the admin scope.")
+    if state.answered:
+        await _note_answer(store, state.answered)
     since = (datetime.now(UTC).date() - timedelta(days=state.days - 1)).isoformat()
     return {
         "since": since,
@@ -62,22 +73,25 @@ async def report(state: Period, runtime: Runtime[Any]) -> Report:
 
 
 async def _unanswered(store: BaseStore, since: str) -> list[Row]:
-    """With no name, and the day but not the time, which could tell who had asked."""
-    answered = {
-        _comparable(item.value.get("when"))
-        async for item in _find(store, _TEAM[0], {})
-        if item.namespace == _TEAM
-    }
-    return [
-        {"at": row["at"][:10], "question": row["question"]}
-        for row in await _written(store, Unanswered, since, unanswered=True)
-        if _comparable(row["question"]) not in answered
-    ]
+    """A question is left out for as long as the team's answer to it is in force."""
+    team = [item.value async for item in _find(store, _TEAM[0], {}) if item.namespace == _TEAM]
+    answers = questions.in_force(team)
+    ids = {each.get("id") for each in answers}
+    answered = {questions.key_of(each["when"]) for each in answers if each.get("when")}
+    async for item in _find(store, _PRIVATE, {"kind": "answered"}):
+        if item.value["lesson"] in ids:
+            answered.add(item.key)
+    rows = await _written(store, Unanswered, since, unanswered=True)
+    return questions.once_each(r for r in rows if questions.key_of(r["question"]) not in answered)
 
 
-def _comparable(question: object) -> str:
-    """Of a long question, a lesson's `when` holds only the start."""
-    return "".join(str(question or "").strip()[:1000].casefold().split())
+async def _note_answer(store: BaseStore, answer: Answer) -> None:
+    """The note is a hash of the askers' words, so it is kept with them, and erased with them."""
+    key = questions.key_of(answer.question)
+    rows = await _written(store, Unanswered, "", unanswered=True)
+    for user in {row["user"] for row in rows if questions.key_of(row["question"]) == key}:
+        note = {"version": 1, "kind": "answered", "user": user, "lesson": answer.lesson}
+        await store.aput(answered_namespace(user), key, note, index=False)
 
 
 async def _written(store: BaseStore, shape: type[BaseModel], since: str, **equal: Any) -> list[Row]:

@@ -35,8 +35,8 @@ async def report(
     out.print(f"Since {figures['since']} (UTC)")
     _table(
         f"Unanswered questions: {len(unanswered)}",
-        ["Day", "Question"],
-        ([each["at"], each["question"]] for each in unanswered),
+        ["Day", "Question", "Times"],
+        ([each["at"], each["question"], str(each.get("times", 1))] for each in unanswered),
     )
     _table(
         f"Thumbs down: {len(down)} (and {len(feedback) - len(down)} up)",

@@ -105,6 +105,41 @@ async def test_a_question_that_is_hidden_or_that_the_team_has_answered_is_left_o
     assert found["unanswered"] == [{"at": at[:10], "question": "Is there a gym?"}]
 
 
+async def asked(store, *questions):
+    for n, text in enumerate(questions):
+        episode = {"text": text, "at": datetime.now(UTC).isoformat(), "unanswered": True}
+        await store.aput(("users", f"user{n}", "episodic"), "turn", episode, index=False)
+
+
+async def unanswered(store, **input):
+    admin = SimpleNamespace(user=SimpleNamespace(permissions=["admin"]))
+    found = await report(Period(**input), SimpleNamespace(store=store, server_info=admin))
+    return sorted((row["question"], row.get("times", 1)) for row in found["unanswered"])
+
+
+async def test_twins_are_listed_once(store):
+    await asked(store, "is there a  GYM", "Is there a gym?", "كيف؟", "کیف", "C++?", "C#?")
+    assert await unanswered(store) == [("C#?", 1), ("C++?", 1), ("Is there a gym?", 2), ("کیف", 2)]
+
+
+@pytest.mark.parametrize("when", ["Is there a gym? I am Sara", "Sports facilities"])
+@pytest.mark.parametrize("fate", ["retired", "forgotten"])
+async def test_a_question_is_left_out_only_while_its_answer_is_in_force(store, when, fate):
+    await asked(store, question := "Is there a gym? I am Sara")
+    first = {"id": "a", "revision": "a", "parents": [], "when": when, "status": "active"}
+    await store.aput(("team", "memory"), "a", first, index=False)
+    assert await unanswered(store, answered={"question": question, "lesson": "a"}) == []
+    [note] = await store.asearch(("private", "user0"))
+    assert "Sara" not in str(note.dict())
+
+    if fate == "retired":
+        retired = first | {"revision": "b", "parents": ["a"], "status": "retired"}
+        await store.aput(("team", "memory"), "b", retired, index=False)
+    else:
+        await store.adelete(("team", "memory"), "a")
+    assert await unanswered(store) == [(question, 1)]
+
+
 @slow
 def test_deleting_a_conversation_takes_its_ratings(server, key, reported):
     path, turn = ask(server, key, ASK_LEAVE)
