@@ -52,8 +52,13 @@ async def reviews(request: Request, caller: Caller) -> list[pauses.Item]:
 
 
 @endpoint
+async def decisions(request: Request, caller: Caller) -> list[pauses.Item]:
+    return await pauses.decided(caller)
+
+
+@endpoint
 async def decide(request: Request, caller: Caller) -> Any:
     decided = await parsed(request, Decided)
-    item, decisions = decided.among(await pauses.required(caller))
-    response = pauses.response(item, decisions)
+    item, chosen = decided.among(await pauses.required(caller))
+    response = pauses.response(item, chosen)
     return await caller.run("review", {"ticket": item["id"], "response": response})

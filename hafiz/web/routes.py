@@ -69,4 +69,5 @@ routes: list[BaseRoute] = [
     Route("/chat/api/documents", graphs.upload, methods=["PUT"]),
     Route("/chat/api/reviews", graphs.reviews),
     Route("/chat/api/reviews", graphs.decide, methods=["POST"]),
+    Route("/chat/api/decisions", graphs.decisions),
 ]

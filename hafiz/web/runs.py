@@ -12,8 +12,8 @@ from starlette.responses import Response
 from hafiz import pauses
 from hafiz.conversations import recovery
 from hafiz.requests import Caller, Problem, parsed
-from hafiz.turns import Message, extras, removals
-from hafiz.web import privacy, streams, views
+from hafiz.turns import Message, extras
+from hafiz.web import again, privacy, streams, views
 from hafiz.web.endpoints import endpoint, path_id
 from hafiz.web.questions import Question
 from hafiz.web.threads import TITLE, active_run
@@ -43,7 +43,7 @@ class Decided(BaseModel):
 async def ask(request: Request, caller: Caller) -> Response:
     """Send a question. An edit takes its message's place and id, and removes all that followed."""
     thread, question = path_id(request, "thread"), await parsed(request, Question)
-    messages = await _as_seen(caller, thread, question)
+    messages, checkpoint = await _as_seen(caller, thread, question)
     undone = list(dropwhile(lambda message: message["id"] != question.replaces, messages))
     if question.replaces and not undone:
         raise Problem(409, "stale", "That message is no longer in this conversation.")
@@ -52,7 +52,7 @@ async def ask(request: Request, caller: Caller) -> Response:
     response = await _start(
         caller,
         thread,
-        input={"messages": [*removals(undone[1:]), message]},
+        input={"messages": again.input_for(message, undone, checkpoint)},
         context=caller.context(**question.context(message)),
         if_not_exists="create" if question.seen is None else "reject",
     )
@@ -62,20 +62,22 @@ async def ask(request: Request, caller: Caller) -> Response:
     return response
 
 
-async def _as_seen(caller: Caller, thread: str, question: Question) -> list[Message]:
-    """The thread's messages, unless the question would undo what its user has not seen."""
+async def _as_seen(
+    caller: Caller, thread: str, question: Question
+) -> tuple[list[Message], str | None]:
+    """The thread's messages and checkpoint, unless the question would undo what was not seen."""
     try:
         state = await caller.sdk.threads.get_state(thread)
     except NotFoundError:
         if question.seen is None:  # The page chooses a new thread's id, and the run creates it.
-            return []
+            return [], None
         raise Problem(404, "gone", "This conversation was deleted.") from None
     messages = await recovery.from_api(caller.sdk, thread, state)
     if views.version(messages) != (question.seen or ""):
         raise Problem(409, "stale", "This conversation has changed since the page read it.")
     if pauses.in_state(thread, state) and not question.withdraws:
         raise Problem(409, "stale", "A new message would cancel what waits for a decision.")
-    return messages
+    return messages, (state["checkpoint"] or {}).get("checkpoint_id")
 
 
 @endpoint

@@ -12,7 +12,7 @@ from hafiz import pauses
 from hafiz.conversations import recovery
 from hafiz.requests import Caller, parsed
 from hafiz.turns import is_question, is_summary, messages_in, text_of
-from hafiz.web import feedback, privacy, views
+from hafiz.web import again, calls, feedback, privacy, views
 from hafiz.web.endpoints import endpoint, path_id
 from store_config.identity import OWNER
 from store_config.text import fold, printable, words
@@ -79,6 +79,9 @@ async def read(request: Request, caller: Caller) -> Any:
     # Runs first: one that ends before the state is read is still rejoined, and no reply is missed.
     run = await active_run(caller, thread)
     state: Any = await caller.sdk.threads.get_state(thread)
+    failure = None if run else _failure(state)
+    if not run and await again.restore_reply(caller, thread, state):
+        state, failure = await caller.sdk.threads.get_state(thread), failure or {"code": "restored"}
     messages = await recovery.from_api(caller.sdk, thread, state)
     if run:  # A queued run's question is not in the state yet.
         sent = {each["id"]: each for each in views.sent_with(run)}
@@ -87,14 +90,16 @@ async def read(request: Request, caller: Caller) -> Any:
     ratings = await feedback.of_thread(caller, thread)
     messages = await privacy.marked(caller, thread, messages)
     turns = views.turn_views(messages)
+    other_calls = await calls.add_receipts(caller, thread, turns)
     return {
+        "calls": other_calls,
         "title": title,
         "version": views.version(messages),
         "turns": [t | {"rating": t["reply"] and ratings.get(t["reply"]["id"])} for t in turns],
         "summarised": any(map(is_summary, messages)),  # by an old release, and beyond recovery
         "run": run and run["run_id"],
         "pauses": [] if run else pauses.in_state(thread, state),
-        "failure": None if run else _failure(state),
+        "failure": failure,
     }
 
 

@@ -2,20 +2,15 @@
 
 import hashlib
 import json
-import re
-from contextlib import suppress
 from typing import Any
 
 from hafiz.turns import Message, extras, is_question, text_of, without_sources
+from hafiz.web import calls
 from hafiz.web.markdown import tree
 
 View = dict[str, Any]
 
 _TITLE_CHARS = 80
-# A turn's sources and its notes on memory already show what these did.
-_OWN_TOOLS = re.compile(r"(search|read|list)_(documents?|memory)|remember|set_rule|forget")
-# Only the first line of an edited call's result has the arguments with which it ran.
-_EDITED = re.compile(r"(?:Note: a human reviewer|Staff changed).*? (\{.*\})\.$", re.M)
 
 
 def version(messages: list[Message]) -> str:
@@ -52,7 +47,7 @@ def turn_view(turn: list[Message], *, is_over: bool = False) -> View:
         "files": extras(question).get("files") or files or [each["type"] for each in blocks],
         "private": bool(extras(question).get("private")),
         "reply": reply and _reply_view(reply),
-        "calls": _calls([*turn, *_withdrawn(turn)] if is_over else turn),
+        "calls": calls.of_turn([*turn, *_withdrawn(turn)] if is_over else turn),
         **_memory_changes(turn),
     }
 
@@ -76,34 +71,17 @@ def _withdrawn(turn: list[Message]) -> list[Message]:
     ]
 
 
-def _calls(turn: list[Message]) -> list[View]:
-    """What became of each call to a tool that the project added, or that a person turned down."""
-    asked = {call["id"]: call for message in turn for call in message.get("tool_calls", [])}
-    calls = []
-    for result in (each for each in turn if each.get("tool_call_id") in asked):
-        name, args = (asked[result["tool_call_id"]][key] for key in ("name", "args"))
-        outcome = extras(result).get("lc_data", {}).get("decision")
-        if edited := _EDITED.match(text_of(result)):
-            with suppress(ValueError):
-                outcome, args = "edit", json.loads(edited[1])
-        if result.get("status") == "error" and outcome != "reject":
-            outcome = "error"
-        if outcome == "reject" or not _OWN_TOOLS.fullmatch(name):
-            calls.append({"name": name, "args": args, "outcome": outcome or "success"})
-    return calls
-
-
 def _memory_changes(turn: list[Message]) -> View:
     """Read from the tools' results, as a stream's events are gone when a thread is reopened."""
     worked = {m["tool_call_id"]: text_of(m) for m in turn if m.get("status") == "success"}
-    calls = [call for m in turn for call in m.get("tool_calls", []) if call["id"] in worked]
+    made = [call for m in turn for call in m.get("tool_calls", []) if call["id"] in worked]
     return {
         "saved": [
             call["args"]["text"]
-            for call in calls
+            for call in made
             if call["name"] in ("remember", "set_rule") and worked[call["id"]].startswith("Saved")
         ],
-        "forgot": any(call["name"] == "forget" for call in calls),
+        "forgot": any(call["name"] == "forget" for call in made),
     }
 
 

@@ -68,9 +68,9 @@ class PausingMock(OpenAIMock):
 
 
 class _PausingHandler(openai_mock.Handler):
-    def send(self, body, status=200, kind="application/json"):
+    def send(self, body, status=200, kind="application/json", headers=()):
         if kind != "text/event-stream" or PAUSE not in body:
-            return super().send(body, status, kind)
+            return super().send(body, status, kind, headers)
         gate = self.server.mock.gate = threading.Semaphore(0)
         self.send_response(status)
         self.send_header("Content-Type", kind)

@@ -5,8 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.clients import api, eventually, memories, press, say, send, threads, tools
-from tests.support.openai_mock import text_of
+from tests.support.clients import PAUSE, api, eventually, memories, press, say, send, threads, tools
+from tests.support.openai_mock import Ending, Error, text_of
 from tests.web.support import attach, box, expire, hold, new_conversation, returns, sign_in
 
 pytestmark = pytest.mark.slow
@@ -129,6 +129,79 @@ def test_an_open_edit_and_a_comment_survive_a_turn_and_a_reload(page, server, ke
     expect(page.locator(".problem")).to_contain_text("cannot be reached")
     expect(edit).to_have_value("first, but better")
     assert threads(server, key) == [["first", "second"]]
+
+
+@pytest.mark.parametrize("ending", ["stop", "error", "cut"])
+def test_a_reply_is_kept_until_a_new_one_is_whole(page, server, key, mock, ending):
+    say(page, "first")
+    broken = {"stop": f"Half {PAUSE} of it", "error": Error(400), "cut": Ending("length", "Half")}
+    mock.script(broken[ending])
+    press(page, "Regenerate")
+    if ending == "stop":
+        expect(page.locator(".markdown")).to_contain_text("Half")
+        press(page, "Stop")
+    expect(page.locator(".problem")).to_be_visible()
+    expect(page.locator(".markdown")).to_have_text("Re: first")
+    if ending == "stop":
+        mock.go_on()
+    page.reload()
+    expect(page.locator(".markdown")).to_have_text("Re: first")
+    expect(page.locator(".problem")).to_have_count(0)
+    say(page, "second")
+    state = api(server, key, "GET", f"/threads/{page.url[-36:]}/state").json()
+    said = [message["content"] for message in state["values"]["messages"]]
+    assert said == ["first", "Re: first", "second", "Re: second"]
+
+
+def test_a_refused_try_again_keeps_the_stopped_text(page, mock):
+    send(page, f"say: Half {PAUSE} of it")
+    expect(page.locator(".markdown")).to_contain_text("Half")
+    press(page, "Stop")
+    expect(page.locator(".unanswered")).to_be_visible()
+    mock.go_on()
+    page.route(ASK, lambda route: route.fulfill(status=409, json={"code": "stale"}), times=1)
+    press(page, "Try again")
+    expect(page.locator(".problem")).to_contain_text("nothing was sent or removed")
+    expect(page.locator(".markdown")).to_contain_text("Half")
+
+
+def test_a_call_that_was_made_stays_in_sight_through_an_edit(visit, open_server, user):
+    page = visit(open_server, query=f"?user={user}")
+    send(page, tools(["pay", {"amount": 9}]))
+    press(page, "Approve")
+    for text in ("Never mind", "Something else"):
+        press(page, "Edit message")
+        page.get_by_role("textbox", name="Edit message").fill(text)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("button", name="Regenerate")).to_be_visible()
+        expect(page.locator(".markdown")).to_have_text(f"Re: {text}")
+        expect(page.locator(".call summary")).to_contain_text([re.compile("carried out", re.I)])
+
+
+def test_a_file_is_attached_wherever_it_is_dropped(page):
+    dropped = page.evaluate_handle("new DataTransfer()")
+    dropped.evaluate("dropped => dropped.items.add(new File(['Hello'], 'a.md'))")
+    for target in (".welcome", ".box"):
+        page.locator(target).dispatch_event("drop", {"dataTransfer": dropped})
+    holds(page, "", "a.md", "a.md")
+
+
+def test_signing_out_reaches_every_tab_and_no_title_held_the_users_words(visit, page, server, key):
+    other, away = (visit(server, key, beside=page) for _ in range(2))
+    box(other).fill("secret elsewhere")
+    away.goto(f"{server.url}/ok")
+    say(page, "secret question")
+    page.reload()
+    expect(page.locator(".turn")).to_have_count(1)
+    assert page.title() == "Hafiz"
+    press(page, "Sign out")
+    away.go_back()
+    for tab in (page, other, away):
+        expect(tab.locator(".gate")).to_be_visible()
+        assert "secret" not in traces(tab)
+    sign_in(other, key)
+    other.reload()
+    expect(other.locator(".shell")).to_be_visible()
 
 
 def traces(page):

@@ -172,10 +172,9 @@ def test_text_stays_text(page):
     expect(reply.locator("a")).to_have_text(["chart"])
 
 
-def test_conversations_are_searched_renamed_and_named_in_the_tab(page):
+def test_conversations_are_searched_and_renamed(page):
     say(page, "عن العطلة")
     say(page, "كيف أطلب إجازة؟")
-    expect(page).to_have_title("عن العطلة – Hafiz")
     page.keyboard.press("Control+Shift+O")
     expect(page.locator(".welcome")).to_be_visible()
     expect(box(page)).to_be_focused()
@@ -192,7 +191,7 @@ def test_conversations_are_searched_renamed_and_named_in_the_tab(page):
     press(rows.first, "Rename conversation")
     page.get_by_role("textbox", name="Rename conversation").fill("My <car>")
     page.keyboard.press("Enter")
-    expect(page).to_have_title("My <car> – Hafiz")
+    expect(rows.first).to_have_text("My <car>")
     press(page, "Edit message")
     page.get_by_role("textbox", name="Edit message").fill("Bicycles")
     page.keyboard.press("Enter")

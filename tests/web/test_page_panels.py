@@ -76,23 +76,32 @@ def test_an_admin_answers_once_and_sees_feedback_and_usage(
     rows = admin.locator(".rows li", has_text=user)
     expect(rows).to_contain_text(["Is there a gym", re.compile("<b>I get 30</b>.*leave.md")])
     press(rows.first, "Answer for everyone")
-    rows.first.get_by_role("textbox").fill("Yes, in the basement.")
+    expect(rows.first.get_by_label("The question")).to_have_value("")
+    rows.first.get_by_label("The question").fill("Is there a gym for staff?")
+    rows.first.get_by_label("The answer").fill("Yes, in the basement.")
     press(rows.first, "Save")
     expect(rows.first).to_contain_text("Answered in the team’s memory")
     admin.reload()
     expect(rows).to_contain_text(["I get 30"])
     expect(admin.get_by_text(f"gym for {user}")).to_have_count(0)
     team = run(server, key, "memory", action="list", for_team=True)["memories"]
-    [answer] = [each for each in team if user in each.get("when", "")]
-    say(visit(server, provider.token(f"other-{user}")), f"Is there a gym for {user}?")
+    [answer] = [each for each in team if each.get("when") == "Is there a gym for staff?"]
+    history = run(server, key, "memory", action="history", for_team=True)["memories"]
+    assert user[:8] not in str(history)
+    say(visit(server, provider.token(f"other-{user}")), "Is there a gym for staff?")
     assert "Yes, in the basement." in text_of(mock.requests[-1])
     run(server, admin_key, "memory", action="forget", id=answer["id"], for_team=True)
+    assert f"gym for {user}" in str(run(server, admin_key, "report")["unanswered"])
     admin.get_by_role("link", name="Usage").click()
     expect(
         admin.locator("tr", has_text=user, has_not_text="other-").locator(".number")
     ).to_have_text(["60", "40", "16", "20", "4"])
 
     send(page, "/clear")
+    press(page.get_by_role("dialog"), "Cancel")
+    expect(page.locator(".turn")).to_have_count(2)
+    press(page, "Send")
+    press(page.get_by_role("dialog"), "Clear")
     expect(page.locator(".turn")).to_have_count(0)
     page.locator(".sidebar a[href='#/memory']").click()
     ratings = page.locator(".wide > section", has_text="Your ratings")
@@ -145,3 +154,5 @@ def test_every_page_fits_a_phone_in_the_browsers_language(
         page.locator(".page section:visible").first.wait_for()
         expect(page.locator(".sidebar")).to_be_hidden()
         assert not page.evaluate(overflows)
+        for tab in page.locator(".tabs a").all():
+            expect(tab).to_be_in_viewport(ratio=0.99)

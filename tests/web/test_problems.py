@@ -2,15 +2,17 @@
 
 import base64
 import json
+import re
 import threading
 
 import pytest
 from playwright.sync_api import expect
 
+from hafiz.providers.endings import NOTICES
 from tests.support.clients import PAUSE, say, send
-from tests.support.openai_mock import Error
+from tests.support.openai_mock import Ending, Error
 from tests.support.server import ROOT
-from tests.web.support import attach, box, choose_files
+from tests.web.support import attach, box, choose_files, returns
 
 pytestmark = pytest.mark.slow
 
@@ -63,6 +65,51 @@ def test_a_provider_that_hangs_is_given_up_on(visit, strict_server, key, mock):
     send(page, f"say: Half {PAUSE} of it")
     expect(page.locator(".turn .markdown")).to_contain_text("Half")
     mock.go_on()
+
+
+def test_a_banner_goes_with_its_cause(page):
+    say(page, "first")
+    problem, ask = page.locator(".problem"), re.compile(r"/ask\?")
+    for mend in (page.reload, lambda: returns(page)):
+        page.route(ask, lambda route: route.abort(), times=1)
+        send(page, "second")
+        expect(problem).to_contain_text("cannot be reached")
+        mend()
+        expect(page.locator(".turn")).to_have_count(1)
+        expect(problem).to_have_count(0)
+    send(page, "x" * 20_001)
+    expect(problem).to_contain_text("20,000")
+    box(page).fill("shorter")
+    expect(problem).to_have_count(0)
+
+
+def test_every_refused_file_is_named_until_the_next_try(page):
+    choose_files(page, {"a.txt": b"", "b.txt": b""})
+    expect(page.locator(".toast")).to_contain_text(["a.txt", "b.txt"])
+    attach(page, "c.txt", b"Hello")
+    expect(page.locator(".toast")).to_have_count(0)
+
+
+def test_a_limit_that_the_server_names_is_shown(page):
+    for status, detail, shown in [
+        (400, "comment: String should have at most 2000 characters.", "2000"),
+        (400, "A user's memory holds up to 5,000,000 characters.", "5,000,000"),
+        (413, "You have reached the limit of 1,000 threads (HAFIZ_MAX_THREADS)", "1,000"),
+        (413, "You have sent 200 MB today (HAFIZ_MAX_MB_PER_DAY)", "200"),
+        (400, "No more than 7 wishes.", "7 wishes"),
+    ]:
+        answer = {"status": status, "json": {"detail": detail}}
+        page.route(re.compile(r"/ask\?"), lambda route, _, a=answer: route.fulfill(**a), times=1)
+        send(page, "Hello")
+        expect(page.locator(".problem p:visible", has_text=shown)).to_be_visible()
+
+
+def test_a_notice_is_in_the_language_of_the_interface_until_a_sentence_is_said(
+    visit, server, key, mock
+):
+    page = visit(server, key, "?lang=ar")
+    mock.script(Ending("length"))
+    expect(say(page, "لماذا؟")).to_contain_text(NOTICES["length"]["ar"])
 
 
 def test_an_image_reaches_the_model(page, mock):

@@ -127,6 +127,22 @@ def test_a_reviewer_is_told_when_their_edit_is_not_used(visit, server, admin_key
     expect(admin.locator(".problem").last).to_contain_text(re.compile("was replaced.*Dear eve"))
 
 
+def test_a_correction_is_not_moved_onto_another_admins_change(visit, server, admin_key, user):
+    team = {"for_team": True, "text": f"Parking costs 5 for {user}"}
+    [fact] = run(server, admin_key, "memory", action="add", kind="semantic", **team)["memories"]
+    page = visit(server, admin_key, "#/admin/team")
+    press(page.locator(".rows li", has_text=user), "Correct")
+    page.get_by_role("textbox", name="Correct").fill("Parking costs 6")
+    theirs = team | {"text": "Parking is free", "revision": fact["revision"]}
+    run(server, admin_key, "memory", action="edit", **theirs)
+    page.reload()
+    press(page, "Save")
+    expect(page.locator(".problem")).to_contain_text("changed elsewhere")
+    press(page, "Cancel")
+    expect(page.get_by_text("Parking is free")).to_be_visible()
+    run(server, admin_key, "memory", action="forget", id=fact["id"], for_team=True)
+
+
 def test_staff_with_a_role_decide_a_tool_call_in_fields(visit, server, provider, waiting):
     asker = waiting("bob", tools(["refund", {"order": "007", "amount": 90, "notify": True}]))
     expect(asker.locator(".pause button")).to_have_count(0)

@@ -55,7 +55,7 @@ const section = (title, items, row, options) =>
 
 function questions({ unanswered, feedback }) {
   const { up = [], down = [] } = Object.groupBy(feedback, (each) => each.rating);
-  const row = ({ question, user, at, answer, sources, comment }) =>
+  const row = ({ question, times, user, at, answer, sources, comment }) =>
     h(
       "li",
       {},
@@ -64,7 +64,13 @@ function questions({ unanswered, feedback }) {
         {},
         said(question),
         comment && h("p.comment", {}, isolated(comment)),
-        h("p.facts", {}, user && h("span", {}, isolated(user)), h("span", {}, date(at))),
+        h(
+          "p.facts",
+          {},
+          user && h("span", {}, isolated(user)),
+          h("span", {}, date(at)),
+          times && h("span", {}, t("admin.times", { n: times })),
+        ),
         answer === undefined && answerTo(question),
         answer &&
           h(

@@ -27,6 +27,7 @@ export async function request(path, { method, body, query, signal } = {}, renewe
     body: isJson ? JSON.stringify(body) : body,
     signal,
   }).catch(unreachable);
+  dispatchEvent(new Event("reached"));
   if (response.ok) return response;
   if (response.status === 401 && path !== "sign-in") {
     if (refresh_token && !renewed && (await renew(refresh_token)))

@@ -10,12 +10,11 @@ import {
   loading,
   logo,
   problemView,
-  setTitle,
 } from "./dom.js";
 import { t } from "./i18n.js";
 import { kept } from "./kept.js";
 import { arrange, reusing } from "./lists.js";
-import { pauseCard } from "./pauses.js";
+import { callView, pauseCard } from "./pauses.js";
 import { suggestions } from "./suggestions.js";
 import { draftView, turnView } from "./turn.js";
 
@@ -42,10 +41,11 @@ export function chatPage(session, id, signal) {
   const turnViews = reusing((turn) => turnView(turn, talk, { mayAsk, canRate }));
   const cards = reusing((item) => pauseCard(item, talk.key("pause", item.id), talk.decide));
   const problems = reusing((problem) => problemView(problem, () => talk.dismiss()));
+  const otherCalls = reusing((call) => h("div", {}, callView({ ...call, earlier: true })));
   let wasBusy = false;
 
   function draw() {
-    const { turns, pauses, run, summarised, title } = talk.thread;
+    const { turns, pauses, run, summarised } = talk.thread;
     const [last, focused] = [turns.at(-1), log.contains(document.activeElement)];
     const shown = turns.map((turn) => ({
       ...turn,
@@ -60,6 +60,7 @@ export function chatPage(session, id, signal) {
         talk.isNew && welcome,
         !talk.isReady && !talk.problem && loading(),
         summarised && h("p.divider", {}, t("chat.summarised")),
+        otherCalls(talk.thread.calls ?? []),
         turnViews(shown),
         run && !last?.reply && draft,
         cards(pauses),
@@ -67,8 +68,6 @@ export function chatPage(session, id, signal) {
       ),
     );
     input.draw();
-    // The browser's history keeps a page's title.
-    setTitle(!turns.some((turn) => turn.private) && title);
     if (run === true && !wasBusy) {
       scroller.scrollTop = scroller.scrollHeight;
       if (focused) input.focus();
@@ -85,9 +84,10 @@ export function chatPage(session, id, signal) {
   }
 
   /** Calls `ask` with what the user has agreed to lose, unless they would rather not. */
-  async function mayAsk(ask, replaces) {
+  async function mayAsk(ask, text, replaces) {
     const { turns, pauses, run, version } = talk.thread;
     const losses = [
+      text.trim().toLowerCase() === "/clear" && turns.length && "clear",
       replaces && replaces !== turns.at(-1).id && "redo",
       pauses.length && "withdraw",
     ].filter(Boolean);
@@ -109,10 +109,10 @@ export function chatPage(session, id, signal) {
     await talk.refresh();
     if (talk.thread.pauses[0]?.id !== waiting.id) threadsChanged();
   }, WATCH_MS);
-  signal.addEventListener("abort", () => clearInterval(watch));
+  signal.addEventListener("abort", () => (clearInterval(watch), talk.moveOn()));
   addEventListener("conversationchanged", draw, { signal });
-  addEventListener("returned", () => talk.refresh(), { signal });
-  addEventListener("renamed", () => talk.refresh(), { signal });
+  addEventListener("returned", () => talk.returned(), { signal });
+  addEventListener("drop", (event) => input.attach(event.dataTransfer.files), { signal });
 
   talk.onframe = () => following(() => fill(draft, draftView(talk.frame)));
   talk.onframe();

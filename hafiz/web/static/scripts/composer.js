@@ -1,6 +1,6 @@
 // The box in which a message is written, with its files and its switch for private turns.
 
-import { button, dialog, fill, h, icon, iconButton, toast } from "./dom.js";
+import { button, clearToasts, dialog, fill, h, icon, iconButton, toast } from "./dom.js";
 import { submitOnEnter, textArea } from "./editor.js";
 import { t } from "./i18n.js";
 import { dropFile, keepFile, kept } from "./kept.js";
@@ -13,7 +13,11 @@ const MAX_MEGABYTES = { file: 10, image: 4 };
 /** It only shows the conversation's draft, which is kept. `draw` shows it again. */
 export function composer(talk, mayAsk) {
   const draft = () => kept.get(talk.key("draft")) ?? { text: "", files: [] };
-  const change = (part) => (kept.set(talk.key("draft"), { ...draft(), ...part }), draw());
+  function change(part) {
+    kept.set(talk.key("draft"), { ...draft(), ...part });
+    talk.draftChanged();
+    draw();
+  }
   const field = textArea({
     "aria-label": t("composer.label"),
     onkeydown: submitOnEnter,
@@ -56,14 +60,7 @@ export function composer(talk, mayAsk) {
     sender,
     stopper,
   );
-  const box = h(
-    "form.box",
-    { onsubmit, ondrop: (event) => attach(event.dataTransfer.files) },
-    chips,
-    field,
-    tools,
-    picker,
-  );
+  const box = h("form.box", { onsubmit }, chips, field, tools, picker);
   const note = h("span");
   const element = h(
     "div.composer",
@@ -97,11 +94,14 @@ export function composer(talk, mayAsk) {
 
   function onsubmit(event) {
     event.preventDefault();
-    if (!sender.disabled)
-      return mayAsk((agreed) => talk.ask({ ...kept.take(talk.key("draft")), ...agreed }));
+    if (sender.disabled) return;
+    clearToasts();
+    const send = (agreed) => talk.ask({ ...kept.take(talk.key("draft")), ...agreed });
+    return mayAsk(send, draft().text);
   }
 
   function attach(chosen) {
+    if (chosen.length) clearToasts();
     for (const file of chosen) {
       const limit =
         MAX_MEGABYTES[/^image\/(png|jpeg|gif|webp)$/.test(file.type) ? "image" : "file"];
@@ -128,7 +128,8 @@ export function composer(talk, mayAsk) {
   }
 
   // On a touch screen, the focus would bring up the keyboard over the reply.
-  return { element, draw, focus: () => matchMedia("(pointer: coarse)").matches || field.focus() };
+  const focus = () => matchMedia("(pointer: coarse)").matches || field.focus();
+  return { element, draw, attach, focus };
 }
 
 function showPrivacy() {

@@ -4,11 +4,17 @@
 
 import { api, lines, option, request } from "./api.js";
 import { toast } from "./dom.js";
+import { currentLanguage } from "./i18n.js";
 import { contentOf, dropFile, kept } from "./kept.js";
-import { failure, problemOf } from "./problems.js";
+import { failure, isAboutInput, problemOf } from "./problems.js";
 
 const RETRY_MS = 3000;
+const TOO_FAST_MS = 60_000;
 const known = new Map();
+
+// After a reload, a problem is still true only if it is about a message that is back in its box.
+for (const key of kept.keys().filter((each) => each.endsWith(".problem")))
+  if (!kept.get(key).dismissed && !isAboutInput(kept.get(key))) kept.take(key);
 
 /** Call this when a conversation has begun, changed or gone. */
 export const threadsChanged = () => dispatchEvent(new Event("threadschanged"));
@@ -55,6 +61,24 @@ class Conversation {
     redraw();
   }
 
+  /** The user has gone on to something else, so a problem that was not in their message is past. */
+  moveOn = () => this.#dropProblem((problem) => !isAboutInput(problem));
+
+  draftChanged = () => this.#dropProblem(() => true);
+
+  /** If the server is still out of reach, reading the thread says so again. */
+  returned() {
+    this.#dropProblem(({ status }) => status === 0);
+    return this.refresh();
+  }
+
+  #dropProblem(isPast) {
+    const problem = kept.get(this.key("problem"));
+    if (!problem || problem.dismissed || !isPast(problem)) return;
+    kept.take(this.key("problem"));
+    redraw();
+  }
+
   /** The switch holds for the whole tab, and a private turn sets it for its own conversation. */
   get isPrivate() {
     const last = this.thread.turns.at(-1);
@@ -78,9 +102,9 @@ class Conversation {
       this.isNew = false;
     }
     kept.set(this.key("sent"), sent);
-    kept.take(this.key("unfinished", sent.replaces));
     const cut = turns.findIndex((turn) => turn.id === sent.replaces);
-    const shown = { text: sent.text, private: sent.private, files: sent.files.map((f) => f.name) };
+    const files = sent.files.map((file) => file.name);
+    const shown = { text: sent.text, private: sent.private, files, calls: turns[cut]?.calls };
     return this.#start("ask", bodyOf(sent), [...(cut < 0 ? turns : turns.slice(0, cut)), shown]);
   }
 
@@ -113,7 +137,7 @@ class Conversation {
       if (mine !== this.#reads) return;
       const problem = problemOf(error);
       if (problem.status === 404) return this.#startOver(problem);
-      if (problem.status === 0) setTimeout(() => this.refresh(), RETRY_MS);
+      if (problem.status === 0) setTimeout(() => this.returned(), RETRY_MS);
       if (problem.status === 0 && this.thread.run) this.#show({ ...this.frame, offline: true });
       else this.thread = { ...this.thread, run: null, failure: problem };
       redraw();
@@ -131,7 +155,11 @@ class Conversation {
     const starting = Promise.resolve(body).then((body) =>
       request(`${this.path}/${action}`, { body }),
     );
-    this.#started = starting.then(threadsChanged, () => {});
+    const accepted = () => {
+      kept.take(this.key("unfinished", kept.get(this.key("sent"))?.replaces));
+      threadsChanged();
+    };
+    this.#started = starting.then(accepted, () => {});
     try {
       await this.#follow(starting);
     } catch (error) {
@@ -163,6 +191,8 @@ class Conversation {
   #fail(problem) {
     if (problem.status === 401) return; // The sign-in screen says so.
     kept.set(this.key("problem"), problem);
+    if (problem.status === 429)
+      setTimeout(() => this.#dropProblem(({ status }) => status === 429), TOO_FAST_MS);
     if (!location.hash.endsWith(this.id)) toast(problem);
   }
 
@@ -238,7 +268,8 @@ async function bodyOf(question) {
     files.push({ ...file, base64 });
   }
   const timezone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-  return { ...question, files, timezone, collection: option("collection") };
+  const language = currentLanguage();
+  return { ...question, files, timezone, language, collection: option("collection") };
 }
 
 /** A version 4 UUID. crypto.randomUUID is missing on a page that is served without TLS. */

@@ -2,7 +2,9 @@
 
 import { t } from "./i18n.js";
 import { ICONS } from "./icons.js";
-import { explain, problemOf } from "./problems.js";
+import { explain, isVague, problemOf } from "./problems.js";
+
+const STEADY_MS = 800;
 
 /** An element, as in h("p.note", { onclick, title }, "text", child). Empty children are left out. */
 export function h(selector, attributes = {}, ...children) {
@@ -79,7 +81,29 @@ export function form(selector, submit, ...children) {
   return element;
 }
 
-/** What went wrong, with the server's own words folded away. */
+/**
+ * Take no click on an element's buttons until `until` settles or, without it, for a moment. That
+ * is for one that has just come under the pointer, where a click was meant for something else.
+ */
+export function steady(element, until = new Promise((go) => setTimeout(go, STEADY_MS))) {
+  const hold = (change) => {
+    element.holds = (element.holds ?? 0) + change;
+    for (const each of element.querySelectorAll(".buttons button"))
+      each.ariaDisabled = element.holds > 0 || null;
+  };
+  const swallow = (event) => {
+    if (event.type === "click" && !event.target.closest(".buttons button")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  const held = new AbortController();
+  for (const name of ["click", "submit"])
+    element.addEventListener(name, swallow, { capture: true, signal: held.signal });
+  hold(1);
+  return until.finally(() => (held.abort(), hold(-1)));
+}
+
+/** What went wrong, with the server's own words, which are folded away if they add little. */
 export const explained = (problem) =>
   h(
     "div.grow",
@@ -88,7 +112,7 @@ export const explained = (problem) =>
     problem.detail &&
       h(
         "details",
-        {},
+        { open: isVague(problem) },
         h("summary", {}, t("error.detail")),
         h("p", { dir: "auto" }, problem.detail),
       ),
@@ -103,7 +127,7 @@ export const problemView = (problem, dismiss) =>
     dismiss && iconButton("close", t("close"), dismiss),
   );
 
-/** A passing note, or a problem, which stays until it is closed or replaced. */
+/** A passing note, or a problem, which stays until it is closed or `clearToasts` is called. */
 export function toast(message) {
   const passes = typeof message === "string";
   const note = h(
@@ -112,10 +136,17 @@ export function toast(message) {
     passes ? h("p", {}, message) : explained(message),
     iconButton("close", t("close"), () => note.remove()),
   );
-  fill(document.getElementById("toasts"), note);
+  const toasts = document.getElementById("toasts");
+  for (const each of [...toasts.children]) if (each.textContent === note.textContent) each.remove();
+  toasts.append(note);
   if (passes) setTimeout(() => note.remove(), 5_000);
+  else if (message.status === 0) addEventListener("reached", () => note.remove(), { once: true });
 }
 
+/** The user is trying again, so what went wrong before is past. */
+export const clearToasts = () => fill(document.getElementById("toasts"));
+
+/** The browser's history keeps titles after a sign-out, so none may hold a user's words. */
 export const setTitle = (title) => (document.title = title ? `${title} – ${t("name")}` : t("name"));
 
 /** Take away all that is shown or announced outside the view itself. */

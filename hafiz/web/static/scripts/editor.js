@@ -8,11 +8,15 @@ import { kept } from "./kept.js";
 /**
  * A form of `fields`, each with a `label` and perhaps a `value`, `options` and other attributes.
  * Their text is kept under `key` until the form is cancelled, or `submit` has taken it. If that
- * returns false, the form stays as it is.
+ * returns false, the form stays as it is. `basis` has further values for `submit`, such as the
+ * revision that is being corrected. They stay as they were when the form was first opened.
  */
-export function editor({ key, fields, submit, close, action = t("save"), hint, labelled }) {
-  const values = () =>
-    Object.fromEntries(Object.entries(inputs).map(([name, input]) => [name, input.value]));
+export function editor({ key, fields, basis, submit, close, action = t("save"), hint, labelled }) {
+  const began = { ...basis, ...kept.get(key) };
+  const values = () => ({
+    ...began,
+    ...Object.fromEntries(Object.entries(inputs).map(([name, input]) => [name, input.value])),
+  });
   const keep = () => kept.set(key, values());
   const finish = () => (kept.take(key), close());
   const onkeydown = (event) => (event.key === "Escape" ? finish() : submitOnEnter(event));

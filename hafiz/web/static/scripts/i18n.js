@@ -46,6 +46,9 @@ export const date = (iso) =>
     timeZone: iso.length === 10 ? "UTC" : undefined,
   });
 
+export const time = (iso) =>
+  new Date(iso).toLocaleString(locale(), { dateStyle: "medium", timeStyle: "short" });
+
 /** How long ago, as in "5 minutes ago". */
 export function ago(iso) {
   const minutes = Math.max(1, Math.floor((Date.now() - new Date(iso)) / 60_000));

@@ -37,7 +37,8 @@ export function memoryRow(item, owner) {
       fields: item.when
         ? { when: field("team.when", item.when), text: field("team.text", item.text) }
         : { text: field("memory.correct", item.text) },
-      submit: (values) => owner.memory("edit", { revision: item.revision, ...values }),
+      basis: { revision: item.revision },
+      submit: (values) => owner.memory("edit", values),
       close: () => (show().querySelector(".actions button").focus(), owner.reload()),
     });
     return fill(element, form);

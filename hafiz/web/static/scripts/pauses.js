@@ -2,9 +2,9 @@
 // hafiz/pauses.py describes an item.
 
 import { sourceList } from "./citations.js";
-import { button, fill, h, icon, problemView } from "./dom.js";
+import { button, fill, h, icon, problemView, steady } from "./dom.js";
 import { editor } from "./editor.js";
-import { ago, t } from "./i18n.js";
+import { ago, t, time } from "./i18n.js";
 import { kept } from "./kept.js";
 import { failure } from "./problems.js";
 import { isolated, paragraphs } from "./text.js";
@@ -28,7 +28,11 @@ export function pauseCard(item, key, submit) {
   const choices = item.actions.map(() => null);
   async function choose(index, choice) {
     choices[index] = choice;
-    if (choices.every(Boolean)) await submit({ id: item.id, choices });
+    if (!choices.every(Boolean)) return;
+    const busy = h("p.progress", { role: "status" }, h("span.spinner"), t("pause.sending"));
+    const sending = submit({ id: item.id, choices });
+    element.querySelector(":scope > .stack:last-of-type .buttons")?.append(busy);
+    await steady(element, sending).finally(() => busy.remove());
   }
   const sections = item.actions.map((action, index) =>
     h(
@@ -43,23 +47,58 @@ export function pauseCard(item, key, submit) {
     user && h("span", {}, t("pause.askedBy", { user })),
     since && h("span", {}, h("time", { datetime: since }, ago(since))),
   ];
-  return card(user && h("p.facts", {}, facts), sections);
+  const element = card(user && h("p.facts", {}, facts), warnings(item), sections);
+  steady(element);
+  return element;
+}
+
+/** What staff should know before they decide a call: a refused edit, and earlier approvals. */
+function warnings({ kind, notice, earlier = [] }) {
+  const { true: alike, false: others } = Object.groupBy(earlier, (each) => each.alike);
+  const list = (title, rows) => [h("p", {}, h("b", {}, title)), rows.map(decisionView)];
+  return [
+    kind === "tool" && notice && problemView({ detail: notice }),
+    alike && h("div.warning", { role: "note" }, list(t("pause.alike"), alike)),
+    others && h("div", {}, list(t("pause.earlier"), others)),
+  ];
+}
+
+/** A decision of staff, and what came of it. hafiz/decisions/ledger.py describes it. */
+export function decisionView({ kind, name, args, decision, reason, outcome, user, by, at }) {
+  const made = { done: decision, failed: "error" }[outcome] ?? outcome ?? "pending";
+  const ending =
+    kind === "answer" ? `decided.${decision}` : `call.${decision === "reject" ? decision : made}`;
+  const facts = [t("pause.askedBy", { user }), by && t("decided.by", { user: by }), time(at)];
+  return h(
+    "div.grow.decision",
+    {},
+    h("p", {}, name ? h("code", { dir: "ltr" }, name) : t("decided.anAnswer"), " ", t(ending)),
+    argumentList(args),
+    reason && h("p.comment", {}, isolated(reason)),
+    h(
+      "p.facts",
+      {},
+      facts.map((fact) => fact && h("span", {}, fact)),
+    ),
+  );
 }
 
 /** A call that has been decided, or needed no decision. */
-export const callView = ({ name, args, outcome }) =>
-  h(
-    "details.call",
+export function callView({ name, args, outcome, reason, earlier }) {
+  const glyph = { reject: "close", error: "close", unknown: "info" }[outcome] ?? "check";
+  const summary = h(
+    "summary",
     {},
-    h(
-      "summary",
-      {},
-      icon(["reject", "error"].includes(outcome) ? "close" : "check"),
-      h("code", { dir: "ltr" }, name),
-      t(`call.${outcome}`),
-    ),
-    argumentList(args),
+    icon(glyph),
+    h("code", { dir: "ltr" }, name),
+    t(`call.${outcome}`),
+    earlier && h("span.tag", {}, t("call.earlier")),
   );
+  return [
+    h("details.call", {}, summary, argumentList(args)),
+    reason && h("p.comment.reason", {}, h("b", {}, t("call.reason")), " ", isolated(reason)),
+  ];
+}
 
 function review({ user, question, draft, sources, notice }) {
   return [

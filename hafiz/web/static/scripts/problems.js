@@ -11,13 +11,21 @@ const WORDINGS = {
   longMemory: /^A memory needs from 1 to (?<limit>[\d,]+)/,
   secret: /^Not saved: keys/,
   conflict: /^Conflict: /,
-  tooManyFiles: /^A turn takes/,
+  tooManyFiles: /^A turn takes (?<images>\d+) images and (?<limit>[\d,]+)/,
   closed: /^The collection .* is limited/,
   noCollection: /^There is no collection/,
   spelling: /^Readers are set for '(?<name>.+?)'/,
   wrongMark: /^The edit cites (?<mark>\[\d+\])/,
   unratable: /^That reply cannot be rated/,
   decided: /^This review is no longer open/,
+  wrongArgument: /^The tool does not take (?<name>[^:]+)/,
+  memoryFull: /^A user's memory holds up to (?<limit>[\d,]+)/,
+  dailyLimit: /^You have sent (?<limit>[\d,]+) MB today/,
+  storeFull: /^Your part of the store is limited to (?<limit>[\d,]+)/,
+  tooManyThreads: /the limit of (?<limit>[\d,]+) threads/,
+  // Any other limit that the server names.
+  overCharacters: /(?:limit of|up to|at most|over) (?<limit>\d[\d,]*) characters/,
+  overLimit: /(?:limit of|limited to) (?<limit>\d[\d,]*) MB/,
 };
 // A file reader's complaint opens with its kind.
 const UNREADABLE = /^(?:Cannot read (?<name>.+?): )?(?<kind>[a-z][\w -]*)[:,]/;
@@ -49,14 +57,29 @@ export const failure = (problem) => Object.assign(new Error(explain(problem)), {
 /** The problem behind anything that was thrown. */
 export const problemOf = (error) => error.problem ?? { detail: String(error) };
 
-/** `values` fill in the sentence. A `file` is named before it. */
-export function explain({ status, code, detail = "", file, ...values }) {
+function read({ status, code, detail = "" }) {
   const worded = Object.keys(WORDINGS).find((name) => WORDINGS[name].test(detail));
   const unreadable = UNREADABLE.exec(detail)?.groups;
   const name = [worded, FILE_FAULTS[unreadable?.kind], code, STATUSES[status], "unknown"].find(
     (each) => isKnown(`error.${each}`),
   );
-  const problem = t(`error.${name}`, { ...values, ...WORDINGS[worded]?.exec(detail).groups });
-  file ??= unreadable?.name;
-  return file ? t("error.inFile", { file, problem }) : problem;
+  return { name, named: WORDINGS[worded]?.exec(detail).groups, inFile: unreadable?.name };
+}
+
+/** Whether only the server's own words say what to change. */
+export const isVague = (problem) =>
+  ["Refused", "largeRequest", "wrongArgument"].includes(read(problem).name);
+
+/** Whether a decision came after another's, or after the request was withdrawn. */
+export const isTooLate = (problem) => read(problem).name === "decided";
+
+/** Whether it is about what the user sent, and so holds for as long as they leave that as it is. */
+export const isAboutInput = ({ status, code }) =>
+  [400, 413, 422].includes(status) || ["Refused", "lostFile"].includes(code);
+
+/** The problem's other fields fill in the sentence. A `file` is named before it. */
+export function explain(problem) {
+  const { name, named, inFile } = read(problem);
+  const [sentence, file] = [t(`error.${name}`, { ...problem, ...named }), problem.file ?? inFile];
+  return file ? t("error.inFile", { file, problem: sentence }) : sentence;
 }

@@ -115,10 +115,7 @@ function row(thread) {
   }
 
   function rename() {
-    async function submit(body) {
-      await api(`threads/${thread.id}`, { method: "PATCH", body });
-      dispatchEvent(new Event("renamed"));
-    }
+    const submit = (body) => api(`threads/${thread.id}`, { method: "PATCH", body });
     const fields = { title: { label: t("threads.rename"), value: thread.title, maxlength: 80 } };
     const close = () => (show().querySelector("button").focus(), threadsChanged());
     return fill(element, editor({ key, fields, submit, close }));

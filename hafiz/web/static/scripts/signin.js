@@ -13,12 +13,14 @@ const redirect_uri = location.origin + location.pathname;
 export async function signIn(app) {
   const methods = await api("sign-in");
   let problem = await finishOidc().catch(problemOf);
+  if (hasSignedOutElsewhere()) await leave();
   for (;;) {
     if (!methods.required || tokens.get().token) {
       try {
         const session = await api("session");
         if ((kept.get("user") ?? session.user) !== session.user) await startAfresh("#/");
         kept.set("user", session.user);
+        kept.set("signOuts", localStorage.getItem(signOutsOf(session.user)));
         return { ...session, canSignOut: methods.required };
       } catch (error) {
         problem = problemOf(error);
@@ -34,10 +36,30 @@ export async function signIn(app) {
   }
 }
 
+/** Signs the user out of every tab: at once, or when one that is asleep or elsewhere comes back. */
 export function signOut() {
+  localStorage.setItem(signOutsOf(kept.get("user")), Date.now());
+  return leave();
+}
+
+function leave() {
   tokens.clear();
   return startAfresh(redirect_uri);
 }
+
+/** Where the time of a user's last sign-out is kept. The next user can read it, so it has no name. */
+function signOutsOf(user) {
+  const hash = [...user].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 2 ** 24, 0);
+  return `hafiz.signedOut.${hash}`;
+}
+
+function hasSignedOutElsewhere() {
+  const last = kept.get("user") && localStorage.getItem(signOutsOf(kept.get("user")));
+  return Boolean(last) && last !== kept.get("signOuts");
+}
+
+for (const name of ["storage", "pageshow", "returned"])
+  addEventListener(name, () => hasSignedOutElsewhere() && leave());
 
 // A user who erases everything may have the page open in other tabs too.
 const erasures = new BroadcastChannel("hafiz.erased");

@@ -9,7 +9,6 @@ import { listSection, quoted } from "./lists.js";
 import { memoryRow } from "./memory-row.js";
 
 const KINDS = ["semantic", "procedural", "lesson"];
-const MAX_WHEN_CHARS = 1000;
 
 const memory = (action, input) => graph("memory", { action, ...input, for_team: true });
 
@@ -50,16 +49,26 @@ export async function teamMemory(session, signal) {
   ];
 }
 
-/** The way to answer a question of the report, which then no longer lists it. */
+/**
+ * The way to answer a question of the report, which then no longer lists it. The asker's words may
+ * say who they are, so every user is given the admin's wording of the question instead.
+ */
 export function answerTo(question) {
   const place = h("div");
-  const show = (text) => fill(place, h("p.hint", {}, t("team.answered")), quoted(text));
-  const when = [...question.trim()].slice(0, MAX_WHEN_CHARS).join("");
+  async function submit({ when, text }) {
+    const [lesson] = (await memory("add", { kind: "lesson", when, text })).memories;
+    await graph("report", { days: 1, answered: { question, lesson: lesson.id } });
+    fill(place, h("p.hint", {}, t("team.answered")), quoted(text));
+  }
   const answering = {
     key: `team.answer.${question}`,
-    fields: { text: { label: t("team.answer"), required: true, rows: 2 } },
+    labelled: true,
+    fields: {
+      when: { label: t("team.question"), required: true, maxlength: 1000 },
+      text: { label: t("team.reply"), required: true, rows: 2 },
+    },
     hint: t("team.answerHint"),
-    submit: ({ text }) => memory("add", { kind: "lesson", when, text }).then(() => show(text)),
+    submit,
   };
   return fill(place, opener(t("team.answer"), answering));
 }

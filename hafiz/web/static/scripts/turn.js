@@ -33,6 +33,7 @@ export function turnView(turn, talk, { mayAsk, canRate }) {
   const askAgain = (text) =>
     mayAsk(
       (agreed) => talk.ask({ text, replaces, private: turn.private, ...agreed }),
+      text,
       replaces,
     );
 
