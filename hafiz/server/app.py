@@ -25,6 +25,7 @@ from starlette.middleware import Middleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hafiz.server import disk, expiry, files, local, reserve, rows, runtime, shortcuts
+from hafiz.server.messages import with_plain_messages
 from hafiz.server.saver import Saver
 from hafiz.server.store import Store
 from store_config.auth.app import without_development_routes
@@ -184,7 +185,7 @@ def _commit_before_answering(app: ASGIApp) -> ASGIApp:
 local.apply()
 runtime.apply()
 shortcuts.apply()
-serde.default = disk.in_failed_runs(serde.default)
+serde.default = with_plain_messages(disk.in_failed_runs(serde.default))
 
 _own = os.environ.get("HAFIZ_HTTP_APP")  # Set by `hafiz serve`, from langgraph.json.
 app: Starlette = load_custom_app(_own) if _own else Starlette()

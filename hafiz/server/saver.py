@@ -16,12 +16,12 @@ from langgraph.checkpoint.base import (
     CheckpointTuple,
     get_checkpoint_metadata,
 )
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph_api import config as server_config
 
 from hafiz.server import disk, files, rows, runtime
+from hafiz.server.messages import Serializer
 from hafiz.server.rows import Changes, Journal
 
 _TABLES = ("writes", "checkpoints")
@@ -248,4 +248,4 @@ def _is_erasure(row: rows.Row) -> bool:
 async def checkpointer() -> AsyncIterator[Saver]:
     """What `checkpointer.path` points at."""
     async with files.connect_threads() as db:
-        yield Saver(db, serde=JsonPlusSerializer(**server_config.SERDE or {}))
+        yield Saver(db, serde=Serializer(**server_config.SERDE or {}))

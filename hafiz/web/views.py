@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import lru_cache
 from typing import Any
 
 from hafiz.turns import Message, extras, is_question, text_of, without_sources
@@ -11,6 +12,7 @@ from hafiz.web.markdown import tree
 View = dict[str, Any]
 
 _TITLE_CHARS = 80
+_tree = lru_cache(maxsize=4096)(tree)  # The page reads the whole thread again after every turn.
 
 
 def version(messages: list[Message]) -> str:
@@ -57,8 +59,8 @@ def _reply_view(reply: Message) -> View:
     return {
         "id": reply["id"],
         "text": text_of(reply),
-        "body": tree(without_sources(reply)),
-        "citations": [each | {"body": tree(each["text"])} for each in citations],
+        "body": _tree(without_sources(reply)),
+        "citations": [each | {"body": _tree(each["text"])} for each in citations],
     }
 
 

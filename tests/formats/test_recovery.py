@@ -52,6 +52,13 @@ async def test_the_next_turn_recovers_all_but_what_was_cleared_or_removed(hafiz,
     assert "last\n\n<sent>Monday 2026-01-05 09:00</sent>" in text_of(openai.requests[-1])
 
 
+async def test_recovered_replies_are_not_streamed_as_new_ones(hafiz, openai):
+    await summarised_twice(hafiz)
+    openai.script("New.")
+    stream = hafiz.assistant.astream({"messages": ["next"]}, on("a"), stream_mode="messages")
+    assert "".join([token.text async for token, _ in stream]) == "New."
+
+
 async def test_an_edit_of_a_replaced_turn_brings_no_later_one_back(hafiz, openai):
     await summarised_twice(hafiz)
     edit = [*(RemoveMessage(each.id) for each in turn("last")), HumanMessage("instead", id="two")]
