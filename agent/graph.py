@@ -34,7 +34,7 @@ memory = Memory(
 middleware: list[AgentMiddleware[Any, Any]] = [
     Guard(),  # may this user send this input to this thread?
     History(  # what the model is sent of the thread: a summary, and the latest turns
-        views=[
+        views=[  # each hides what the model may no longer see
             as_documents_stand,  # without passages that were removed
         ]
     ),
