@@ -23,8 +23,8 @@ _SYMBOL_FIELD = re.compile(r'\s*SYMBOL\s+(0x[\da-f]{1,4}|\d{1,4})\b(?:.*\\f\s+"(
 class Reading:
     """The reading of one paragraph."""
 
-    setting: Callable[[Element, str], Element | None]
-    """Finds one setting of a run, whether the run has it itself or from its style."""
+    settings: Callable[[Element], dict[str, Element]]
+    """Finds a run's settings, whether it has them itself or from a style."""
     note: Callable[[str, str | None], str]
     """Finds the text of a "footnote" or an "endnote" by its id."""
     links: Links
@@ -53,16 +53,17 @@ class Reading:
                 yield from self.runs(element)
 
     def _run(self, run: Element) -> Iterator[Run]:
-        if is_on(self.setting(run, "vanish")):
+        setting = self.settings(run).get
+        if is_on(setting("vanish")):
             return
-        role = _ROLES.get(attribute(self.setting(run, "vertAlign")), "text")
-        is_struck = is_on(self.setting(run, "strike")) or is_on(self.setting(run, "dstrike"))
+        role = _ROLES.get(attribute(setting("vertAlign")), "text")
+        is_struck = is_on(setting("strike")) or is_on(setting("dstrike"))
         for element in run:
             match kind := name(element):
                 case "t" if (text := element.text) and not self._is_in_symbol():
-                    text = spelt(_font(self.setting(run, "rFonts"), text), text)
+                    text = spelt(_font(setting("rFonts"), text), text)
                     # Some raise a power by hand, in half points, instead of marking it.
-                    lift = attribute(self.setting(run, "position")) or ""
+                    lift = attribute(setting("position")) or ""
                     by_hand = lift.isdigit() and int(lift) >= 4 and len(text) < 5
                     yield Run(text, "raised" if by_hand else role, is_struck, self._link())
                 case "sym":

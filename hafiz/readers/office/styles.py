@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
-from itertools import takewhile
+from collections.abc import Iterator
+from itertools import chain, takewhile
 
 from lxml.etree import _Element as Element
 
+from hafiz.readers.equations import name
 from hafiz.readers.headings import Look, is_capitals
 from hafiz.readers.office.package import attribute, child, is_on, value
 from hafiz.readers.office.runs import within
@@ -18,8 +20,9 @@ _DEFAULT_SIZE = 10.0
 class Styles:
     def __init__(self, root: Element) -> None:
         self._styles = {attribute(each, "styleId"): each for each in root.findall("{*}style")}
-        self._defaults = child(root, "docDefaults", "rPrDefault")
+        self._defaults = _run_settings(child(root, "docDefaults", "rPrDefault"))
         self._looks: dict[tuple[object, ...], Look] = {}
+        self._inherited: dict[tuple[str | None, ...], dict[str, Element]] = {}
         self._usual = next(
             (
                 key
@@ -32,16 +35,31 @@ class Styles:
     def name(self, style: str | None) -> str:
         return (value(self._styles.get(style), "name") or style or "").lower()
 
-    def setting(self, element: Element, styles: list[str | None], *path: str) -> Element | None:
-        """The element's own setting, or else that of its styles, or of the styles behind them."""
-        found = child(element, *path)
-        for style in styles:
-            for _ in range(20):  # styles may be based on one another in a ring
-                if found is not None or style is None or style not in self._styles:
-                    break
-                found = child(self._styles[style], *path)
-                style = value(self._styles[style], "basedOn")
-        return found
+    def of_paragraph(self, paragraph: Element, style: str | None, *path: str) -> str | None:
+        """One setting: the paragraph's own, or else that of its style."""
+        found = (child(each, "pPr", *path) for each in chain([paragraph], self._chain(style)))
+        return next((attribute(each) for each in found if each is not None), None)
+
+    def of_run(self, run: Element, style: str | None) -> dict[str, Element]:
+        """A run's settings by name: its own, its style's, and those of its paragraph's `style`."""
+        own = _run_settings(run)
+        styles = (attribute(own.get("rStyle")), style)
+        if styles not in self._inherited:
+            nearest_last = reversed([each for key in styles for each in self._chain(key)])
+            self._inherited[styles] = {
+                key: setting
+                for each in nearest_last
+                for key, setting in _run_settings(each).items()
+            }
+        return self._inherited[styles] | own
+
+    def _chain(self, style: str | None) -> Iterator[Element]:
+        """A style, and those that it is based on."""
+        for _ in range(20):  # they may form a ring
+            if style is None or style not in self._styles:
+                return
+            yield self._styles[style]
+            style = value(self._styles[style], "basedOn")
 
     def look(self, paragraph: Element, text: str) -> Look:
         """What the runs with words have in common. A typed clause number may be set otherwise."""
@@ -49,7 +67,7 @@ class Styles:
         looks = [self._look(run, words, style) for run, words in _worded(paragraph)] or [Look()]
         return Look(
             min(look.size for look in looks),
-            attribute(self.setting(paragraph, [style], "pPr", "jc")) == "center",
+            self.of_paragraph(paragraph, style, "jc") == "center",
             is_capitals(text) or all(look.is_capitals for look in looks),
             all(look.is_bold for look in looks),
             all(look.is_underlined for look in looks),
@@ -85,10 +103,7 @@ class Styles:
         return self._looks[key]
 
     def _resolved(self, run: Element, style: str | None, is_arabic: bool, is_link: bool) -> Look:
-        def setting(key: str) -> Element | None:
-            found = self.setting(run, [value(run, "rPr", "rStyle"), style], "rPr", key)
-            return child(self._defaults, "rPr", key) if found is None else found
-
+        setting = (self._defaults | self.of_run(run, style)).get
         # Arabic script has a size and a weight of its own, which not every program sets.
         sizes = [attribute(setting("sz")), attribute(setting("szCs")) if is_arabic else None]
         is_link |= "link" in self.name(value(run, "rPr", "rStyle"))
@@ -98,6 +113,11 @@ class Styles:
             is_bold=is_on(setting("b")) or (is_arabic and is_on(setting("bCs"))),
             is_underlined=attribute(setting("u")) not in (None, "none") and not is_link,
         )
+
+
+def _run_settings(holder: Element | None) -> dict[str, Element]:
+    settings = child(holder, "rPr")
+    return {} if settings is None else {name(each): each for each in settings}
 
 
 def _worded(paragraph: Element) -> list[tuple[Element, str]]:

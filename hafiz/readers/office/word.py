@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
+from functools import partial
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -182,11 +183,8 @@ class _Document:
     def paragraph(self, paragraph: Element) -> _Block:
         style = value(paragraph, "pPr", "pStyle")
         title = self.styles.name(style)
-
-        def run_setting(run: Element, key: str) -> Element | None:
-            return self.styles.setting(run, [value(run, "rPr", "rStyle"), style], "rPr", key)
-
-        reading = Reading(run_setting, self.note, self.links[paragraph.getroottree().getroot()])
+        links = self.links[paragraph.getroottree().getroot()]
+        reading = Reading(partial(self.styles.of_run, style=style), self.note, links)
         text = inline.join(reading.runs(paragraph)).strip()
         self.length += len(text)
         if self.length > MAX_CHARACTERS:
@@ -194,10 +192,7 @@ class _Document:
         deleted = not text and child(paragraph, "pPr", "rPr", "del") is not None
         if deleted or re.fullmatch(r"toc ?\d", title):  # a table of contents only repeats headings
             return _Block("")
-
-        def setting(*path: str) -> str | None:
-            return attribute(self.styles.setting(paragraph, [style], "pPr", *path))
-
+        setting = partial(self.styles.of_paragraph, paragraph, style)
         key = setting("numPr", "numId")
         depth = min(int(setting("numPr", "ilvl") or self.numbering.depth_of(key, style)), 8)
         label = self.numbering.next(key, depth)  # an empty paragraph takes a number too
