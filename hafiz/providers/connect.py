@@ -22,6 +22,7 @@ _EXTRAS = {"anthropic": "anthropic", "google_genai": "google", "ollama": "ollama
 _CORRECTED_CLIENTS = {
     "openai": "hafiz.providers.clients.openai:ChatOpenAI",
     "azure_openai": "hafiz.providers.clients.openai:AzureChatOpenAI",
+    "anthropic": "hafiz.providers.clients.anthropic:ChatAnthropic",
     "google_genai": "hafiz.providers.clients.google:ChatGoogleGenerativeAI",
     "ollama": "hafiz.providers.clients.ollama:ChatOllama",
 }

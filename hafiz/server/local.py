@@ -9,7 +9,9 @@ from functools import cache, partial
 from ipaddress import ip_address
 from typing import Any
 
+from langchain_core.messages import BaseMessage
 from langgraph_api import config as server_config
+from langgraph_api import serde
 from langgraph_api.auth.custom import StudioNoopAuthBackend
 from langgraph_api.auth.middleware import auth_middleware
 from starlette.middleware.cors import CORSMiddleware
@@ -39,12 +41,18 @@ def apply() -> None:
 
         wrappers = pickles.apply()
     results.apply()
+    serde._sanitise = partial(_into_messages, serde._sanitise)
     server: Any = sys.modules["langgraph_api.server"]
     server.CORSMiddleware = partial(_guarded, wrappers)
     # Here the platform takes Studio's header for proof. Without this, it would open every route.
     backend = auth_middleware.kwargs["backend"]
     if isinstance(getattr(backend, "ls_auth", None), StudioNoopAuthBackend):
         backend.ls_auth = None
+
+
+def _into_messages(sanitise: Any, value: object) -> Any:
+    """The platform replaces half an emoji, except in a message, such as a half-streamed call."""
+    return sanitise(value.model_dump() if isinstance(value, BaseMessage) else value)
 
 
 def _guarded(wrappers: list[Any], app: ASGIApp, **options: Any) -> ASGIApp:

@@ -52,7 +52,8 @@ async def _next_runs(wait: bool, limit: int = 1) -> AsyncIterator[tuple[rows.Row
 
 def _at_work() -> dict[str, rows.Row]:
     """By thread, the runs that a worker still has in hand, even if cancelled or deleted."""
-    workers = " ".join(task.get_name() for task in queue.WORKERS)
+    names = (task.get_name() for task in queue.WORKERS)  # as in run-ID-attempt-1
+    workers = {name.partition("run-")[2].partition("-attempt-")[0] for name in names}
     return {thread: run for thread, run in _last_run.items() if str(run["run_id"]) in workers}
 
 

@@ -322,15 +322,9 @@ async def test_gemini_by_the_openai_route_is_told_of_its_own(hafiz, openai):
 
 async def test_a_missing_package_is_named_with_its_extra(configure, monkeypatch):
     monkeypatch.setitem(sys.modules, "langchain_anthropic", None)
-    monkeypatch.setattr("langchain.chat_models.base._get_chat_model_creator", _uncached())
+    monkeypatch.delitem(sys.modules, "hafiz.providers.clients.anthropic", raising=False)
     with pytest.raises(ModelFailure, match="uv sync --extra anthropic"):
         await chat_model("anthropic:claude-fable-5-2")
-
-
-def _uncached():
-    from langchain.chat_models.base import _get_chat_model_creator
-
-    return _get_chat_model_creator.__wrapped__
 
 
 PIECES = {

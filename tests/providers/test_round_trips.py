@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import tool
 from pydantic import BaseModel, Field
@@ -10,7 +11,7 @@ from pydantic import BaseModel, Field
 from agent.models import chat_model, default_model
 from hafiz.providers import schemas
 from hafiz.providers.structured import JsonReply, ask
-from hafiz.providers.surrogates import mended
+from hafiz.providers.surrogates import MendsItsStream
 from tests.support.graphs import on
 from tests.support.openai_mock import Ending, OpenAIMock, call
 from tests.support.provider_mocks import EVERY, HOSTED, Gemini, Responses, using
@@ -102,8 +103,19 @@ async def test_half_an_emoji_in_a_form_is_replaced(provider, text):
     assert filled == Note(note="a\ufffd")
 
 
-def test_halves_that_a_stream_sent_apart_are_joined():
-    assert mended(AIMessage("\ufeff" + HALF + "\ude00")).text == "\ufeff😀"
+@using(*HOSTED)
+async def test_no_chunk_of_a_stream_holds_half_an_emoji(provider):
+    provider.script(f"A {HALF} day {HALF}")
+    model = await chat_model(default_model())
+    assert "".join([chunk.text async for chunk in model.astream("Go")]) == "A \ufffd day \ufffd"
+
+
+async def test_halves_that_a_stream_sent_apart_are_joined():
+    class Model(MendsItsStream, FakeListChatModel):  # which streams a character at a time
+        pass
+
+    model = Model(responses=[f"A{HALF}\ude00"])
+    assert [chunk.text async for chunk in model.astream("Go") if chunk.text] == ["A", "😀"]
 
 
 @using(*EVERY)
