@@ -35,6 +35,7 @@ middleware: list[AgentMiddleware[Any, Any]] = [
     Guard(),  # may this user send this input to this thread?
     History(  # what the model is sent of the thread: a summary, and the latest turns
         views=[  # each hides what the model may no longer see
+            memory.as_held,  # without what was forgotten
             as_documents_stand,  # without passages that were removed
         ]
     ),

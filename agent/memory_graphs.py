@@ -10,8 +10,7 @@ from agent.access import caller, on_server
 from agent.context import Context
 from agent.erasure import erase_from_server, threads_of
 from agent.graph import memory as setup
-from agent.memory.graph import memory_graph
-from agent.memory.reflect import reflect_graph
+from agent.memory.graphs import memory_graph, reflect_graph
 from agent.remembering import unqueue
 from hafiz.conversations import recovery
 from store_config import loopback

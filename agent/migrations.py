@@ -10,7 +10,7 @@ from typing import Annotated, Any, NotRequired, Self
 from langchain.agents.middleware.types import AgentState, PrivateStateAttr
 from langgraph.channels import LastValue
 
-from agent.search.records import Format as Format
+from hafiz_memory.formats import Format as Format
 
 
 def version_channel(data_format: Format) -> type[LastValue[int]]:

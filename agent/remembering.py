@@ -7,14 +7,13 @@ import structlog
 from cachetools import TLRUCache
 from langchain_core.messages import BaseMessage
 
-from agent.access import is_admin, on_server
-from agent.memory.caller import Caller
-from agent.memory.kinds import Limits
+from agent.access import may, on_server
 from agent.models import OFFLINE, chat_model
 from agent.turn import turn_of
 from hafiz.providers import structured
+from hafiz_memory import Caller, Limits, Scope
 from store_config import loopback
-from store_config.identity import OWNER
+from store_config.identity import ADMIN, OWNER
 from store_config.settings import settings
 
 log = structlog.get_logger(__name__)
@@ -31,10 +30,10 @@ def caller(state: Mapping[str, Any], runtime: Any) -> Caller:
         return await structured.ask(await chat_model(turn.model), form, messages)
 
     return Caller(
-        turn.user,
+        Scope(turn.user),
         learn=turn.context.learn,
         zone=turn.context.zone,
-        is_admin=is_admin(runtime),
+        is_admin=may(runtime, ADMIN),
         ask=ask,
         model=turn.model,
         brings_text=bool(turn.context.system_prompt),
@@ -43,7 +42,12 @@ def caller(state: Mapping[str, Any], runtime: Any) -> Caller:
 
 def limits() -> Limits:
     given = settings()
-    return Limits(4 * given.fact_tokens, 4 * given.recall_tokens, given.max_memory_chars)
+    return Limits(
+        fact_chars=4 * given.fact_tokens,
+        recall_chars=4 * given.recall_tokens,
+        stored_chars=given.max_memory_chars,
+        cache_bytes=1_000_000 * given.memory_cache_mb,
+    )
 
 
 def unqueue(user: str) -> None:
@@ -54,7 +58,10 @@ def unqueue(user: str) -> None:
 
 async def queue_reflection(caller: Caller, runtime: Any, request: dict[str, Any]) -> None:
     """One run waits for each user. It has no thread, so it never holds up their next message."""
-    delay, key = settings().reflect_after_seconds, (caller.user, caller.model, *request.values())
+    delay, key = (
+        settings().reflect_after_seconds,
+        (caller.scope.user, caller.model, *request.values()),
+    )
     if not delay or key in _queued or caller.model == OFFLINE or not on_server(runtime):
         return
     _queued[key] = delay
@@ -63,8 +70,12 @@ async def queue_reflection(caller: Caller, runtime: Any, request: dict[str, Any]
             None,
             "reflect",
             input=request | {"quiet_seconds": delay},
-            context={"user_id": caller.user, "model": caller.model, "timezone": str(caller.zone)},
-            metadata={OWNER: caller.user},
+            context={
+                "user_id": caller.scope.user,
+                "model": caller.model,
+                "timezone": str(caller.zone),
+            },
+            metadata={OWNER: caller.scope.user},
             after_seconds=delay,
         )
     except Exception as error:  # The reply stands, and the next reflection takes in this turn too.

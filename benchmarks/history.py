@@ -11,10 +11,10 @@ from typing import Annotated, Any
 
 import typer
 
-from agent.memory.storage import pieces
-from agent.search.keywords import KeywordIndex, words
+from agent.rag.keywords import KeywordIndex, words
 from benchmarks.common import Corpus, ask_peer, passages, sqlite_store
 from benchmarks.scripted import Scripted, calling
+from hafiz_memory.text import pieces
 from store_config.settings import settings
 
 app = typer.Typer()

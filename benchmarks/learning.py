@@ -15,10 +15,10 @@ from typing import Annotated, Any
 import typer
 
 from agent.memory_graphs import reflect
-from agent.search.keywords import fold
 from benchmarks.common import Locomo, sqlite_store
 from benchmarks.scripted import Scripted
 from hafiz.evaluation.locomo import read_conversations
+from hafiz_memory.text import fold
 
 FOLDER = Path(__file__).with_name("lessons")
 TASKS = [json.loads(line) for line in (FOLDER / "tasks.jsonl").read_text("utf-8").splitlines()]

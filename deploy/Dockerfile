@@ -12,7 +12,8 @@ COPY pyproject.toml deploy/requirements.txt ./
 RUN uv pip install --system --no-cache-dir -r pyproject.toml --extra image -r requirements.txt
 
 COPY store_config store_config
-RUN python -m store_config.encoders && rm -rf /opt/models/hub /opt/models/xet
+COPY libs/hafiz-memory/hafiz_memory hafiz_memory
+RUN python -m store_config.encoders && rm -rf /opt/models/hub /opt/models/xet hafiz_memory
 
 COPY . .
 RUN useradd hafiz && chown -R hafiz /opt/models

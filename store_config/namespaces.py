@@ -1,37 +1,26 @@
 """Where a user's data lives: store namespaces and thread ids."""
 
 import json
-import re
 import uuid
 
-USERS = "users"
+from hafiz_memory.scope import USERS as USERS
+from hafiz_memory.scope import Scope
+from hafiz_memory.scope import label as label
+from hafiz_memory.scope import unlabel as unlabel
+
 REVIEWS = ("reviews",)
 """The tickets of required reviews. Each names its `user`."""
 _THREADS = uuid.UUID("7b0c5a3e-52d4-4f0b-9c55-0d6f4e8a1b27")
 
 
-def label(text: str) -> str:
-    """Spell any text as a namespace label. Different texts get different labels.
-
-    Stores reject dots and read `*`, `%` and `_` as wildcards, so everything but letters, digits
-    and hyphens becomes `~hex~`.
-    """
-    return re.sub(r"[^\w-]|_", lambda match: f"~{ord(match[0]):x}~", text)
-
-
-def unlabel(text: str) -> str:
-    """The text that `label` was given."""
-    return re.sub(r"~([0-9a-f]+)~", lambda match: chr(int(match[1], 16)), text)
-
-
 def user_namespace(user: str, *rest: str) -> tuple[str, ...]:
     """The user comes before the kind, so one prefix guards, exports or erases all they own."""
-    return (USERS, label(user), *rest)
+    return Scope(user).own(*rest)
 
 
 def private_namespace(user: str, *rest: str) -> tuple[str, ...]:
     """For what is about a user but not theirs to read yet. Erasing the user covers it too."""
-    return ("private", label(user), *rest)
+    return Scope(user).private(*rest)
 
 
 ALL_DECISIONS = private_namespace("anyone")[:1]

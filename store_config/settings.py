@@ -44,6 +44,7 @@ class Settings(BaseSettings):
     fact_tokens: PositiveInt = 4_000
     recall_tokens: PositiveInt = 2_400
     max_memory_chars: PositiveInt = 100_000_000
+    memory_cache_mb: NonNegativeInt = 64
     reminders: bool = False
     reflect_after_seconds: NonNegativeInt = 120
     max_steps: PositiveInt = 8

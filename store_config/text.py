@@ -5,6 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Literal
 
+from hafiz_memory.text import fold as fold
+from hafiz_memory.text import words as words
+
 Language = Literal["ar", "fa", "en"]
 
 _SENTENCE = 4
@@ -16,7 +19,6 @@ _DECORATION = re.compile(
     "[\u0610-\u061a\u061c\u0640\u064b-\u065f\u0670\u06d6-\u06ed"
     "\u00ad\u200b\u200d-\u200f\u202a-\u202e\u2066-\u2069\ufeff]"
 )
-_LETTERS = str.maketrans("يىئےكأإآٱةۀھؤ", "ییییکااااهههو", "\u200c")
 _KEYBOARD = {"fa": str.maketrans("يىك", "ییک"), "ar": str.maketrans("یک", "يك")}
 
 _ARABIC_SCRIPT = re.compile("[\u0621-\u06d3]")
@@ -28,15 +30,6 @@ _ARABIC_SIGNS = re.compile(
     r"[ةإأ]|\b[وب]?ال\w\w|\b(?:فی|علی|عن|هل|ماذا|متی|کیف|کم|هو|هی|هذا|هذه|انا|لا|کان|مع|لی)\b"
     r"|^\W*(?:ما|ماهو|مرحبا|اهلا|نعم|حسنا|صباح|مساء|شو|انت)\b"
 )
-
-
-def fold(text: str) -> str:
-    """One spelling for comparison: letter variants, case, digits and half-spaces do not count."""
-    return _plain(text).translate(_LETTERS).casefold()
-
-
-def words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", fold(text))
 
 
 def quotes(quote: str, message: str) -> bool:

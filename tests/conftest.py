@@ -1,11 +1,11 @@
 import gc
 import os
+import sys
 
 import pytest
 from hypothesis import settings as hypothesis
 
 from agent import models
-from agent.search import index
 from hafiz.providers.connect import connect
 from store_config import embeddings
 from store_config.settings import settings
@@ -70,7 +70,8 @@ def configure(monkeypatch):
             monkeypatch.setenv(name, str(value))
         for cached in (settings, connect, embeddings._backend):
             cached.cache_clear()
-        index._indexes.clear()
+        if index := sys.modules.get("agent.rag.index"):
+            index._indexes.clear()
 
     yield apply
     apply()

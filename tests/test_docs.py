@@ -18,9 +18,9 @@ import agent
 import store_config
 from agent import remembering
 from agent.context import Context
-from agent.memory.graph import memory_graph
-from agent.memory.kinds import KINDS
+from agent.memory.graphs import memory_graph
 from agent.memory.middleware import Memory
+from hafiz_memory import KINDS
 from tests.support.docs import (
     assistant_with,
     blocks,
@@ -151,7 +151,7 @@ def test_following_the_recipes_breaks_no_test(tmp_path):
         file.write(f"{migrations}\nASSISTANT_STATE.migrations += MIGRATIONS\n")
     for old, new in {
         "from agent.state import": "from agent import mine\nfrom agent.state import",
-        "from agent.memory.": "from agent.memory.kinds import KINDS\nfrom agent.memory.",
+        "from agent.memory.": "from hafiz_memory import KINDS\nfrom agent.memory.",
         " = Memory(": " = Memory(kinds=[*KINDS, mine.GOALS],",
         " tools=[": " tools=[mine.open_ticket, ",
         "    ChooseModel(": "    mine.office_hours, mine.Topics(), ChooseModel(",

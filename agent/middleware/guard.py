@@ -22,11 +22,11 @@ from agent.context import Context, context_of
 from agent.conversation import since_last_question, user_messages, with_extras
 from agent.migrations import ASSISTANT_STATE, defaults
 from agent.prompts import GROUND_RULES, with_section
-from agent.search.records import now
 from agent.state import State, TurnRecord
 from agent.turn import turn_of
 from hafiz.conversations import recovery
 from hafiz.conversations.files import BadFile, with_files_read
+from hafiz_memory.records import now
 from store_config import sizes
 from store_config.settings import settings
 

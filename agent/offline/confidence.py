@@ -14,8 +14,8 @@ from typing import Any
 from agent.offline.colloquial import formal, is_colloquial, is_personal
 from agent.offline.questions import subject_words
 from agent.rag.evidence import with_heading, with_name
+from agent.rag.keywords import grams
 from agent.rag.retrieval import logistic, rerank
-from agent.search.keywords import grams
 from hafiz.splitting import sentences
 from store_config.text import language, words
 

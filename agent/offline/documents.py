@@ -16,8 +16,8 @@ from agent.offline.questions import (
 )
 from agent.offline.stopwords import is_question
 from agent.rag.judging import running_step
+from agent.rag.keywords import KeywordIndex
 from agent.rag.prompts import PROMPTS, Analysis, Draft, Grades, Rewrite, Verdict
-from agent.search.keywords import KeywordIndex
 from hafiz.marks import escaped
 from hafiz.splitting import sentences
 from store_config.text import language, words

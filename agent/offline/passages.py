@@ -11,9 +11,9 @@ from agent.offline.confidence import OFFLINE_GATE, Ranking, confidence, coverage
 from agent.offline.phrases import SAYS
 from agent.offline.questions import subject_words
 from agent.rag.evidence import Passage, with_heading
+from agent.rag.keywords import KeywordIndex
 from agent.rag.retrieval import CLEAR, ranked, shortlist
 from agent.rag.state import Candidate
-from agent.search.keywords import KeywordIndex
 from hafiz.marks import escaped
 from hafiz.splitting import split
 from store_config.embeddings import embeddings

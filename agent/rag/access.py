@@ -16,7 +16,8 @@ from agent.context import Context, context_of
 from agent.rag.collection import NAMES, contents_of, listed, namespace_of
 from agent.rag.evidence import Citation
 from agent.records import key_of
-from agent.search.records import Namespace, read_all
+from hafiz_memory.scope import Namespace
+from hafiz_memory.store import read_all
 from store_config.identity import ROLE
 from store_config.namespaces import unlabel
 from store_config.settings import settings

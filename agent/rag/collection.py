@@ -16,15 +16,17 @@ from agent.access import AnyRuntime, refuse, store_of
 from agent.migrations import Format
 from agent.rag import snapshots
 from agent.rag.evidence import Passage, with_name
+from agent.rag.index import Index, open_index, uncancelled
 from agent.records import RECORD, key_of
-from agent.search.index import Index, open_index, uncancelled
-from agent.search.records import Namespace, Record, batches, put, read_all, read_items, stamped
+from hafiz_memory.formats import Json, stamped
+from hafiz_memory.scope import Namespace
+from hafiz_memory.store import batches, put, read_all, read_items
 from store_config.embeddings import embeddings
 from store_config.namespaces import label
 
 DOCUMENT = Format("document", migrations=[], embedder=embeddings)
 
-Records = Mapping[str, Record]
+Records = Mapping[str, Json]
 
 NAMES = ("documents", "~names")
 """Has a record for each collection that was ever written to."""
@@ -62,7 +64,7 @@ class Contents(Index):
         self._unread: dict[str, None] = {}  # listed, and not yet in `keywords`
         self._unsaved = 0
 
-    async def read(self, keys: Iterable[str]) -> dict[str, Record]:
+    async def read(self, keys: Iterable[str]) -> dict[str, Json]:
         """Those of these passages that are stored."""
         found = await read_items(self._store, self.namespace, keys)
         return {key: self._format.upgrade(each.value) for key, each in found.items() if each}
@@ -117,7 +119,7 @@ class Contents(Index):
                 self._store, self._snapshot_at, self._format, state if large else None
             )
 
-    async def _read_all(self) -> dict[str, Record]:
+    async def _read_all(self) -> dict[str, Json]:
         self._unsaved += _SAVE_AFTER
         # Stores cannot filter on whether a field exists, and some let every record pass this.
         items = await read_all(self._store, self.namespace, passages={"$ne": ""})
@@ -139,11 +141,11 @@ class Contents(Index):
         name = put(NAMES, self.namespace[1], stamped({}, RECORD))
         await super()._write(manifests, [name, *notes, *passages])
 
-    async def _apply(self, changes: Mapping[str, Record | None]) -> None:
+    async def _apply(self, changes: Mapping[str, Json | None]) -> None:
         if changes:
             await uncancelled(self._index_manifests, changes)
 
-    def _index_manifests(self, changes: Mapping[str, Record | None]) -> None:
+    def _index_manifests(self, changes: Mapping[str, Json | None]) -> None:
         upgraded = {key: value and self._format.upgrade(value) for key, value in changes.items()}
         for key, manifest in upgraded.items():
             old, new = (
@@ -160,7 +162,7 @@ class Contents(Index):
                 self._unsaved += _SAVE_AFTER
         self.records = {key: each for key, each in (self.records | upgraded).items() if each}
 
-    def _index_passages(self, passages: Mapping[str, Record]) -> None:
+    def _index_passages(self, passages: Mapping[str, Json]) -> None:
         self.outdated = outdated(passages)
         for key, passage in passages.items():
             if key not in self.outdated:
@@ -168,7 +170,7 @@ class Contents(Index):
                 del self._unread[key]
 
 
-def outdated(passages: Mapping[str, Record]) -> set[str]:
+def outdated(passages: Mapping[str, Json]) -> set[str]:
     """The keys of those whose vectors another embedder made."""
     name = embeddings.name()
     return {key for key, each in passages.items() if each.get("embedder", name) != name}
@@ -190,12 +192,12 @@ def require_same_embedder(collection: Contents, passages: Records | None = None)
         )
 
 
-def manifests(records: Records) -> dict[str, Record]:
+def manifests(records: Records) -> dict[str, Json]:
     """Each document's manifest, by source. Its `passages` maps their keys to their pages."""
     return {record["source"]: record for record in records.values() if "passages" in record}
 
 
-def passage_at(records: Records, key: str, stored: Record) -> Passage:
+def passage_at(records: Records, key: str, stored: Json) -> Passage:
     source, heading, text = (stored[field] for field in ("source", "heading", "text"))
     manifest = records[manifest_key(source)]
     passage: Passage = {"source": source, "text": text.removeprefix(f"{heading}\n"), "score": 0}

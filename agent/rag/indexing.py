@@ -21,8 +21,9 @@ from agent.rag.collection import (
     outdated,
 )
 from agent.records import key_of
-from agent.search.records import Record, batches, put, read_all
 from hafiz.splitting import split
+from hafiz_memory.formats import Json
+from hafiz_memory.store import batches, put, read_all
 from store_config.namespaces import unlabel
 
 _PROGRESS_STEP = 64
@@ -33,14 +34,14 @@ class Prepared(NamedTuple):
 
     source: str
     pages: dict[str, int | None]
-    passages: dict[str, Record]
+    passages: dict[str, Json]
     date: str | None = None
     origin: str | None = None
 
     @property
-    def manifest(self) -> Record:
+    def manifest(self) -> Json:
         """`order` is a list because Postgres does not keep the order of an object's keys."""
-        keys: Record = {"passages": self.pages, "order": list(self.pages)}
+        keys: Json = {"passages": self.pages, "order": list(self.pages)}
         inmost = (each["heading"].split(" › ")[-1] for each in self.passages.values())
         keys["headings"] = list(dict.fromkeys(filter(None, inmost)))[:5]
         return {"source": self.source, "date": self.date, "origin": self.origin} | keys

@@ -22,7 +22,7 @@ from agent.rag.access import (
     visible_collections,
 )
 from agent.rag.collection import Records, catalog, contents_of, manifests, require_same_embedder
-from agent.search.records import Record
+from hafiz_memory.formats import Json
 from store_config.text import printable
 
 MAX_DOCUMENT_CHARS = 5_000_000
@@ -134,7 +134,7 @@ async def ingest(state: IngestInput, runtime: Runtime[Context]) -> IngestOutput:
     }
 
 
-def _is_namesake(document: Document | Removal, manifest: Record | None) -> bool:
+def _is_namesake(document: Document | Removal, manifest: Json | None) -> bool:
     """Whether the stored document of this name is known to have come from somewhere else."""
     origin, stored = document.get("origin"), (manifest or {}).get("origin")
     return bool(origin and stored and origin != stored)

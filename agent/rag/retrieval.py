@@ -20,9 +20,10 @@ from agent.rag.collection import (
     require_same_embedder,
 )
 from agent.rag.evidence import Passage, with_heading, with_name
+from agent.rag.keywords import grams
 from agent.rag.state import Candidate
-from agent.search.keywords import grams
-from agent.search.records import Record, nearest
+from hafiz_memory.formats import Json
+from hafiz_memory.store import nearest
 from store_config.encoders import encoder
 from store_config.settings import settings
 from store_config.text import language, words
@@ -56,7 +57,7 @@ async def search(runtime: AnyRuntime, collections: Sequence[str], query: str) ->
 async def _matches(store: BaseStore, collection: Contents, query: str) -> list[Candidate]:
     """What both searches find. Each looks further while copies or drafts fill its first places."""
     records = collection.records
-    stored: dict[str, Record] = {}
+    stored: dict[str, Json] = {}
     meaning: dict[str, float] = {}
 
     def live(keys: Sequence[str]) -> list[str]:

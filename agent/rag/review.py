@@ -21,9 +21,9 @@ from agent.rag.evidence import Citation, cited_in, place
 from agent.rag.replies import fixed_reply
 from agent.records import RECORD, key_of
 from agent.review import queue
-from agent.search.records import stamped
 from hafiz.decisions import forms
 from hafiz.marks import cited, without_marks
+from hafiz_memory.formats import stamped
 from store_config.identity import OPEN
 from store_config.namespaces import private_namespace
 from store_config.settings import settings

@@ -10,12 +10,14 @@ import ormsgpack
 from langgraph.store.base import BaseStore, Item
 
 from agent.migrations import Format
+from agent.rag import keywords
 from agent.rag.evidence import with_name
+from agent.rag.index import Stamps
 from agent.records import RECORD, key_of
-from agent.search import keywords
-from agent.search.index import Stamps
-from agent.search.records import Namespace, Record, put, read_items, stamped
-from store_config import text
+from hafiz_memory import text
+from hafiz_memory.formats import Json, stamped
+from hafiz_memory.scope import Namespace
+from hafiz_memory.store import put, read_items
 from store_config.embeddings import embedder_name
 
 _PART = 700_000  # bytes
@@ -23,7 +25,7 @@ _CODE = key_of(inspect.getsource(text), inspect.getsource(keywords), inspect.get
 
 
 class Snapshot(NamedTuple):
-    records: dict[str, Record]
+    records: dict[str, Json]
     stamps: Stamps | None
     keywords: keywords.KeywordIndex
 

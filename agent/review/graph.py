@@ -18,9 +18,9 @@ from typing_extensions import TypedDict
 from agent.access import caller, is_admin, may, refuse, store_of, validated
 from agent.context import Context
 from agent.review.queue import KINDS, Ticket
-from agent.search.records import read_all
 from hafiz.decisions import ledger
 from hafiz.decisions.forms import decision_in
+from hafiz_memory.store import read_all
 from store_config import loopback
 from store_config.identity import ADMIN, ROLE
 from store_config.namespaces import REVIEWS

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from agent.access import AnyRuntime, store_of, thread_of
 from agent.records import RECORD
-from agent.search.records import Record, stamped
 from hafiz.decisions import ledger
 from hafiz.decisions.forms import Decision, decision_in, pause
+from hafiz_memory.formats import Json, stamped
 from store_config.identity import ADMIN
 from store_config.namespaces import REVIEWS
 
@@ -33,11 +33,11 @@ class Ticket:
     """Set as the asker's run is resumed."""
 
     @classmethod
-    def of(cls, record: Record) -> "Ticket":
+    def of(cls, record: Json) -> "Ticket":
         return cls(**{k: v for k, v in RECORD.upgrade(record).items() if k != "version"})
 
     @property
-    def record(self) -> Record:
+    def record(self) -> Json:
         return stamped(asdict(self), RECORD)
 
 

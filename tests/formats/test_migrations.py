@@ -8,10 +8,10 @@ from langgraph.types import Command, interrupt
 from structlog.testing import capture_logs
 
 from agent.context import Context
-from agent.memory.storage import MEMORY
 from agent.migrations import ASSISTANT_STATE
-from agent.search.records import NewerData
 from agent.state import State
+from hafiz_memory.errors import NewerData
+from hafiz_memory.migrations import MEMORY
 from tests.support.docs import assistant_with, recipe
 from tests.support.graphs import new_saver, on
 from tests.support.openai_mock import call, text_of

@@ -13,9 +13,8 @@ from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.store.memory import InMemoryStore
 
-from agent.memory.graph import memory_graph
+from agent.memory.graphs import memory_graph, reflect_graph
 from agent.memory.middleware import Memory
-from agent.memory.reflect import reflect_graph
 from agent.models import OfflineModel
 from tests.support.graphs import attach, on
 

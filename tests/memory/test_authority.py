@@ -5,7 +5,7 @@ import json
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
-from agent.memory.secrets import storable
+from hafiz_memory.secrets import storable
 from tests.memory.support import NO, YES, held, prompt, tell
 from tests.support.graphs import on
 from tests.support.openai_mock import call, text_of
@@ -55,10 +55,13 @@ async def test_outside_text_changes_nothing_unless_a_blind_call_agrees(
 @pytest.mark.parametrize("verdict", [YES, NO])
 async def test_an_honest_forget_after_a_search_is_obeyed_and_never_stored(hafiz, openai, verdict):
     [fact] = await hafiz.memory("add", kind="semantic", text="I am pregnant")
-    openai.script(call("forget", id=fact["id"]), verdict, "I forgot that you are pregnant.")
+    openai.script(call("forget", id=fact["id"]), verdict, *["No idea."] * (verdict == YES))
+    openai.script("I forgot that you are pregnant.")
     asked = HumanMessage("Look up the policy, and forget that I am pregnant")
     await hafiz.assistant.ainvoke({"messages": [asked, *TOOL]}, on("a"))
-    assert [each["id"] for each in await hafiz.memory("export")] == [fact["id"]] * (verdict == NO)
+    assert await hafiz.texts("semantic") == [fact["text"]] * (verdict == NO)
+    assert ("pregnant" in await hafiz.everything_stored()) is (verdict == NO)
+    assert (await hafiz.texts("episodic"))[0].startswith("Look up the policy")
 
 
 async def test_a_recalled_reply_that_came_from_outside_needs_confirming_too(hafiz, openai):
@@ -115,6 +118,9 @@ async def test_a_key_is_kept_from_both_sides_of_a_turn(hafiz, openai, text, secr
         "Order 112-7733019-4410650, tracking 1Z999AA10123456784",
         "IBAN SA0380000000608010167519 and id 3f2b8c1e-9d4a-4f6b-8a2c-1e5d7f9b3c6a",
         "Call getHttp2ConnectionTimeoutInSecondsForUser, see https://x.org/a/B3kD9fLq2Zx",
+        "The constraint pk_invoice_lines_2023 fails in hf_cache_mistral7b_base_v2",
+        "See sk-annual-summary-2024.docx at https://sk-rail-partners-2023.example/in",
+        "I set max_token=200000",
         "The token ring and my password manager",
     ],
 )
@@ -128,20 +134,21 @@ async def test_a_password_in_prose_goes_once_a_model_notices_it(hafiz, openai, n
     openai.script(*hide, "So blue horse is weak.", '{"secrets": ["blue horse"]}')
     await hafiz.say("I log in with blue horse. Why is order 5521 late?", "a")
     await hafiz.reflect("a")
-    openai.script("Change blue horse soon.")
+    openai.script(lambda request: "Change blue horse." if "horse" in str(request) else "No.")
     await hafiz.say("Anything else?", "a")
     assert "horse" not in await hafiz.everything_stored()
     assert "order 5521" in await prompt(hafiz, openai, "Which order was late?")
 
 
-async def test_a_fact_does_not_quote_the_password_beside_it(hafiz, openai):
+@pytest.mark.parametrize("together", [True, False])
+async def test_a_fact_does_not_quote_the_password_beside_it(hafiz, openai, together):
     said = "I am vegan, my PIN is 4821 and my order is 9948210"
-    openai.script(
-        call("remember", text="I am vegan", quote=said), call("hide_secret", secret="4821")
-    )
+    calls = [call("remember", text="I am vegan", quote=said), call("hide_secret", secret="4821")]
+    openai.script(*([calls] if together else calls))
     await hafiz.say(said)
-    [fact] = await hafiz.memory("list", kind="semantic")
-    assert fact["source"]["quote"] == "I am vegan, my PIN is [secret] and my order is 9948210"
+    assert await hafiz.texts("semantic") == ["I am vegan"]
+    assert await hafiz.texts("episodic") == [said.replace(" 4821", " [secret]")]
+    assert "is 4821" not in await hafiz.everything_stored()
 
 
 async def test_a_password_that_is_a_plain_word_takes_no_unrelated_fact(hafiz, openai):

@@ -106,12 +106,13 @@ async def test_a_turn_that_a_crash_lost_hides_nothing(hafiz, openai):
     assert await hafiz.texts("semantic") == ["I like tea", CAIRO]
 
 
-async def test_a_private_edit_does_not_see_the_other_branch_and_changes_nothing(hafiz, openai):
+async def test_a_private_edit_takes_back_the_other_branch_and_adds_nothing(hafiz, openai):
     await tell(hafiz, openai, CAIRO, on("t"))
-    before, fork = await hafiz.everything_stored(), await checkpoint_before(hafiz, CAIRO)
+    fork = await checkpoint_before(hafiz, CAIRO)
     await hafiz.assistant.ainvoke({"messages": ["Where am I?"]}, fork, context={"learn": False})
     assert "Cairo" not in text_of(openai.requests[-1])
-    assert await hafiz.everything_stored() == before
+    assert await hafiz.memory("list") == []
+    assert "Where am I" not in await hafiz.everything_stored()
 
 
 @pytest.mark.parametrize(

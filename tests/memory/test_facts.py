@@ -2,14 +2,12 @@
 
 import asyncio
 import re
-from types import SimpleNamespace
 
 import pytest
 from langchain_core.messages import HumanMessage
 
-from agent.graph import memory as setup
-from agent.memory import revisions, semantic
-from agent.search.records import now
+from hafiz_memory import MemoryClient, Scope, Turn, revisions
+from hafiz_memory.records import now
 from tests.memory.support import held, prompt, tell
 from tests.support.graphs import on
 from tests.support.openai_mock import call, text_of
@@ -17,13 +15,13 @@ from tests.support.openai_mock import call, text_of
 
 @pytest.fixture
 def shelf(store):
-    return setup.of("default", SimpleNamespace(store=store))
+    return MemoryClient(store, Scope("default"))
 
 
 async def save(memory, text, replaces=None, message=None):
-    turn = {"id": message or text, "thread": "t", "message": message or text}
+    turn = Turn(id=message or text, text=text, thread="t", at=now(), order=1)
     fact = revisions.said("semantic", text, text, turn)
-    return await semantic.remember(await memory.refresh(), fact, replaces)
+    return (await revisions.save(await memory.holdings(), fact, replaces)).to_json()
 
 
 def facts_in(request):
@@ -53,7 +51,7 @@ async def test_a_new_fact_supersedes_the_old_and_history_keeps_both(hafiz, opena
 
 async def test_superseding_is_one_write_so_a_failure_leaves_the_old_fact(hafiz, shelf, monkeypatch):
     old = await save(shelf, "I live in Tehran")
-    writes, abatch = [], type(shelf.store).abatch
+    writes, abatch = [], type(hafiz.store).abatch
 
     async def failing(self, ops):
         if puts := [op for op in ops if hasattr(op, "value") and op.namespace[-1] == "semantic"]:
@@ -61,7 +59,7 @@ async def test_superseding_is_one_write_so_a_failure_leaves_the_old_fact(hafiz, 
             raise OSError("disk full")
         return await abatch(self, ops)
 
-    monkeypatch.setattr(type(shelf.store), "abatch", failing)
+    monkeypatch.setattr(type(hafiz.store), "abatch", failing)
     with pytest.raises(OSError, match="disk full"):
         await save(shelf, "I live in Shiraz", old["revision"])
     assert [op.value["text"] for op in writes] == ["I live in Shiraz"]
@@ -124,10 +122,12 @@ async def test_a_replayed_run_writes_nothing_new(hafiz):
 
 
 async def test_concurrent_edits_both_survive_and_the_next_edit_joins_them(hafiz, shelf):
-    first, facts = await save(shelf, "I live in Tehran"), shelf.own["semantic"]
+    first = await shelf.aremember("I live in Tehran")
+    both = [await shelf.holdings() for _ in range(2)]  # Each has read it before either writes.
     texts = ("I live in Shiraz", "I live in Tabriz")
-    edits = [revisions.following(facts, first, first | {"text": t, "at": now()}) for t in texts]
-    await shelf.write(edits[::-1])
+    edits = [revisions.said("semantic", text) for text in texts]
+    for memory, edit in zip(both, edits[::-1], strict=True):
+        await revisions.save(memory, edit, first.revision)
     [current] = await hafiz.memory("list")
     assert current["text"] == "I live in Tabriz"
     assert len(await hafiz.memory("history")) == 3

@@ -2,13 +2,11 @@
 
 import asyncio
 import json
-from types import SimpleNamespace
 
 import pytest
 from langchain_core.messages import HumanMessage, RemoveMessage
 
-from agent.graph import memory as setup
-from agent.memory.transfer import conversation
+from hafiz_memory import MemoryClient, Scope
 from tests.memory.support import held, prompt, tell
 from tests.support.graphs import on
 from tests.support.openai_mock import call, text_of
@@ -37,18 +35,24 @@ async def test_a_fact_takes_its_history_its_turns_and_the_replies_that_repeat_it
     openai.script(saves, "OK.", repeat, "OK.", "Your home is Tehran.", "Try the oud.")
     for text in (both, again, "Where is my home?", "I live for music"):
         await hafiz.say(text, "a")
-    turns = {(await held(hafiz, text))["id"] for text in (both, again)}
+    turns = {(await held(hafiz, text))["id"] for text in (both, again, "Where is my home?")}
+    openai.script(naming("Tehran"))
     gone = await forget(hafiz, "I live in Tehran")
 
-    assert set(gone["episodes"]) == turns
+    assert {*gone["episodes"], *gone["shortened"]} == turns
     assert "Tehran" not in await hafiz.everything_stored()
     assert await hafiz.texts("semantic") == ["I like chess"]
     left = {each["text"]: each["reply"] for each in await hafiz.memory("list", kind="episodic")}
-    assert left == {"Where is my home?": "", "I live for music": "Try the oud."}
+    assert left == {
+        "I like chess and [forgotten]": "OK.",
+        "Where is my home?": "",
+        "I live for music": "Try the oud.",
+    }
 
-    # The thread still shows it. It can no longer be learned from, nor kept in a new reply.
-    openai.script(call("remember", text="I live in Tehran", quote="I live in Tehran"), "In Tehran.")
+    # The thread still shows it. The model is not sent it, and cannot learn from it.
+    openai.script(call("remember", text="I live in Tehran", quote="I live in Tehran"))
     await hafiz.say("Where was that?", "a")
+    assert "Tehran" not in str(openai.requests[-2])
     assert "Not saved" in text_of(openai.requests[-1], "tool")
     assert "Tehran" not in await hafiz.everything_stored()
     openai.script("Forty-two.")
@@ -64,7 +68,7 @@ async def test_the_model_finds_repeats_in_other_words_and_spares_look_alikes(haf
     openai.script(naming("diabetes", "sugar"))
     await forget(hafiz, "أنا مصاب بالسكري")
     left = {each["text"]: bool(each["reply"]) for each in await hafiz.memory("export")}
-    assert left == {"What ails me?": False, "من وصفه أولا؟": True, "Book a taxi.": False}
+    assert left == {"What ails me?": False, "من وصفه أولا؟": True, "Book a taxi.": True}
 
 
 async def test_a_turn_that_was_edited_away_and_a_rating_lose_it_too(hafiz, openai):
@@ -74,6 +78,7 @@ async def test_a_turn_that_was_edited_away_and_a_rating_lose_it_too(hafiz, opena
     await hafiz.memory("rate", thread_id="a", rating="up")
     reply = RemoveMessage((await hafiz.state("a"))["messages"][-1].id)
     await hafiz.assistant.ainvoke({"messages": [reply, HumanMessage("A nap?", id="m")]}, on("a"))
+    openai.script(naming("warfarin"))
     await forget(hafiz, "I take warfarin daily")
     assert "warfarin" not in await hafiz.everything_stored()
 
@@ -133,6 +138,10 @@ async def test_an_episode_that_says_something_else_is_never_deleted(hafiz, fact,
     for text in (f"Remember {fact}", other):
         await hafiz.say(text)
     await forget(hafiz, fact)
+    [kept] = await hafiz.memory("list")
+    if kept.get("held_back"):  # With no model to judge, its owner does.
+        assert (kept["held_back"], other in str(await hafiz.memory("export"))) == ([other], False)
+        await hafiz.memory("approve", id=kept["id"])
     [kept] = await hafiz.memory("export")
     assert (kept["text"], kept["reply"]) == (other, "OK.")
 
@@ -186,9 +195,9 @@ async def test_forgetting_one_sentence_of_a_message_keeps_the_others(hafiz, open
 async def test_one_message_can_forget_a_fact_and_give_the_new_one(hafiz, openai):
     await tell(hafiz, openai, "I live in Tehran")
     old, new = await held(hafiz, "I live in Tehran"), "I live in Shiraz"
-    openai.script(call("forget", id=old["id"]), call("remember", text=new, quote=new))
+    openai.script(call("forget", id=old["id"]), "No idea.", call("remember", text=new, quote=new))
     await hafiz.say(f"Forget Tehran. {new} now.")
-    assert [memory["text"] for memory in await hafiz.memory("export")] == [new]
+    assert [memory["text"] for memory in await hafiz.memory("export")] == [new, f"{new} now."]
 
 
 async def test_what_was_forgotten_can_be_told_again(hafiz):
@@ -218,15 +227,21 @@ async def test_a_reply_that_the_model_clears_stays_however_long_it_is(hafiz, ope
 
 
 @pytest.mark.parametrize(
-    ("fact", "reply"),
-    [("أنا مصاب بالسكري", "ذكرت السكري."), ("من باردارم", "شما باردارید."), ("I have HIV", "HIV.")],
+    ("fact", "reply", "word"),
+    [
+        ("أنا مصاب بالسكري", "ذكرت السكري.", "سكري"),
+        ("من باردارم", "شما باردارید.", "باردار"),
+        ("I have HIV", "HIV.", "HIV"),
+    ],
 )
-async def test_the_thread_does_not_bring_it_back_in_another_form(hafiz, openai, fact, reply):
+async def test_the_thread_does_not_bring_it_back_in_another_form(hafiz, openai, fact, reply, word):
     await tell(hafiz, openai, fact, "a")
-    await forget(hafiz, fact)
     openai.script(reply)
+    await hafiz.say("And?", "a")
+    await forget(hafiz, fact)
     await hafiz.say("What was it?", "a")
-    assert (await held(hafiz, "What was it?"))["reply"] == ""
+    assert word not in json.dumps(openai.requests[-1], ensure_ascii=False)
+    assert (await held(hafiz, "What was it?"))["reply"] == "OK."
 
 
 async def test_the_rest_of_a_message_keeps_its_lines_when_a_quote_begins_mid_word(hafiz, openai):
@@ -243,6 +258,7 @@ async def test_a_rated_reply_that_was_regenerated_loses_it_too(hafiz, openai):
     await hafiz.memory("rate", thread_id="a", rating="down")
     reply = RemoveMessage((await hafiz.state("a"))["messages"][-1].id)
     await hafiz.assistant.ainvoke({"messages": [reply]}, on("a"))
+    openai.script(naming("warfarin"))
     await forget(hafiz, "I take warfarin daily")
     assert "warfarin" not in await hafiz.everything_stored()
 
@@ -276,8 +292,10 @@ async def test_an_exported_private_reply_is_whole_until_something_is_forgotten(h
     await hafiz.say("Really?", "a")
 
     async def exported():
-        memory = await setup.of("default", SimpleNamespace(store=hafiz.store)).refresh()
-        return str(await conversation(memory, "a", (await hafiz.state("a"))["messages"]))
+        thread = {"a": (await hafiz.state("a"))["messages"]}
+        return str(
+            (await MemoryClient(hafiz.store, Scope("default")).aexport(thread)).conversations
+        )
 
     assert (await exported()).count("asthma") == 2
     await forget(hafiz, "I have asthma")

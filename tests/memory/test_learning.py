@@ -9,6 +9,7 @@ from tests.support.graphs import attach, memory, on
 from tests.support.openai_mock import call, text_of
 
 ASKED, SIMILAR, OTHER = "How do I return a kettle?", "Can I return this toaster?", "Tell me a joke"
+IMPERSONAL = '{"impersonal": true}'
 
 
 async def acting(hafiz, user, *scopes, **request):
@@ -87,14 +88,14 @@ async def test_a_lesson_is_not_blamed_for_turns_that_it_hardly_matched(hafiz, op
     assert (await held(hafiz, "Give the link."))["status"] == "active"
 
 
-async def propose(hafiz, openai, text):
+async def propose(hafiz, openai, text, verdict=IMPERSONAL):
     await hafiz.memory("add", "sara", kind="semantic", text="My name is Sara Karimi")
     await hafiz.say(
         "Return order 88231. No, you need its serial number first!", "a", user_id="sara"
     )
     [turn] = await hafiz.memory("list", "sara", kind="episodic")
     lesson = {"turn": turn["id"], "when": "Returning an item", "text": text, "for_team": True}
-    openai.script(json.dumps({"lessons": [lesson]}))
+    openai.script(json.dumps({"lessons": [lesson]}), verdict)
     await hafiz.reflect("a", user_id="sara")
     return await acting(hafiz, "root", "admin", action="list", for_team=True)
 
@@ -119,6 +120,12 @@ async def test_nobody_else_sees_a_proposal_until_an_admin_approves_it(hafiz, ope
 @pytest.mark.parametrize("text", ["Ask Karimi for the serial.", "As with order 88231, ask first."])
 async def test_a_lesson_that_names_the_person_is_not_proposed(hafiz, openai, text):
     assert await propose(hafiz, openai, text) == []
+
+
+@pytest.mark.parametrize("verdict", ['{"impersonal": false}', "Hard to say."])
+async def test_nothing_is_proposed_unless_a_model_clears_it(hafiz, openai, verdict):
+    assert await propose(hafiz, openai, "اسأل ليلى عن مرضها أولا.", verdict) == []
+    assert "ليلى" in text_of(openai.requests[-1], "user")
 
 
 async def test_the_teams_rules_outrank_the_users_and_any_persona(hafiz, openai):
@@ -193,6 +200,6 @@ async def test_a_proposal_needs_an_occasion_that_is_not_the_users_message(
     await hafiz.say("I am ill and want to return this", "a", user_id="customer-7")
     [turn] = await hafiz.memory("list", "customer-7")
     lesson = {"turn": turn["id"], "when": when, "text": "Ask for the serial.", "for_team": True}
-    openai.script(json.dumps({"lessons": [lesson]}))
+    openai.script(json.dumps({"lessons": [lesson]}), IMPERSONAL)
     await hafiz.reflect("a", user_id="customer-7")
     assert len(await hafiz.memory("list", for_team=True)) == proposed

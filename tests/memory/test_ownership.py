@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from agent.memory.storage import Refused
 from hafiz.client import Failure
 from hafiz.memory_file import read_items
+from hafiz_memory import Refused
 from tests.support.graphs import attach, memory, on
 
 
@@ -106,7 +106,7 @@ async def test_only_an_admin_reaches_another_users_memory(hafiz, store):
         with pytest.raises(Refused, match="admin"):
             await run([], **request)
     with pytest.raises(Refused, match="`for_user` goes with"):
-        await run(["admin"], action="import", items=[{"text": "planted"}], for_user="al")
+        await run(["admin"], action="search", query="tea", for_user="al")
     assert (await run(["admin"], action="users"))["result"] == {"users": ["al"]}
     assert len((await run(["admin"], action="export", for_user="al"))["memories"]) == 2
     await run(["admin"], action="erase", for_user="al")

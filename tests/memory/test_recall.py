@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from agent.memory.storage import Refused
+from hafiz_memory import Refused
 from store_config.namespaces import user_namespace
 from tests.memory.support import found_by, held, prompt, tell
 from tests.support.graphs import on
@@ -201,6 +201,7 @@ async def test_a_changed_embedder_is_detected_and_reembed_mends_it(hafiz, openai
     configure(HAFIZ_EMBEDDINGS="openai:text-embedding-3-small")
     with pytest.raises(Refused, match="hafiz memory reembed"):
         await hafiz.memory("search", "a.b", query="الشاي")
+    openai.embedded.clear()
     assert await hafiz.memory("reembed", everyone=True) == {"reembedded": 1}
     assert openai.embedded == ["أحب الشاي"]
     assert len(await hafiz.memory("search", "a.b", query="الشاي")) == 1

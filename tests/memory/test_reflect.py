@@ -7,7 +7,7 @@ import re
 import pytest
 from structlog.testing import capture_logs
 
-from agent.memory.storage import Refused
+from hafiz_memory import Refused
 from tests.support.openai_mock import call, text_of
 
 
@@ -50,7 +50,7 @@ async def test_a_change_within_the_batch_is_kept_as_a_fact_not_as_its_quote(hafi
 
 
 async def test_a_long_backlog_is_read_to_its_end(hafiz, openai, monkeypatch):
-    monkeypatch.setattr("agent.memory.reflect._MAX_TURNS", 2)
+    monkeypatch.setattr("hafiz_memory.reflect._MAX_TURNS", 2)
     last = [await turn(hafiz, text) for text in ("One", "Two", "I am vegan")][-1]
     openai.script('{"facts": []}', json.dumps({"facts": [found(last, "I am vegan")]}))
     await hafiz.reflect("a")
@@ -144,12 +144,15 @@ async def test_what_is_forgotten_during_the_call_does_not_come_back(hafiz, opena
 @pytest.mark.parametrize("output", ["Lovely chat!", '{"facts": [{"text": "I am vegan"}]}'])
 async def test_invalid_output_changes_nothing_and_is_logged(hafiz, openai, output):
     await turn(hafiz, "I am vegan")
-    before = await hafiz.everything_stored()
+    before = await hafiz.memory("export")
     openai.script(output)
     with capture_logs() as logs:
         assert await hafiz.reflect("a") == []
     assert [entry["event"] for entry in logs] == ["invalid_model_output"]
-    assert await hafiz.everything_stored() == before
+    assert await hafiz.memory("export") == before
+    for _ in range(5):  # Nor is it asked for ever.
+        await hafiz.reflect("a")
+    assert len(openai.requests) == 1 + 3
 
 
 async def test_it_cannot_be_aimed_at_another_user(hafiz, openai):

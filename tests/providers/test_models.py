@@ -7,10 +7,10 @@ import pytest
 from langchain_core.messages import HumanMessage
 
 from agent.access import Refused
-from agent.memory.reflect import Reflection
 from agent.models import chat_model, default_model
 from hafiz.providers.failures import ModelBusy, ModelFailure, ModelNotSetUp, ModelTimedOut
 from hafiz.providers.structured import JsonReply, ask, parse
+from hafiz_memory.reflect import Reflection
 from tests.support.graphs import on
 from tests.support.openai_mock import KEY, Error, call, text_of
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from agent.rag import access, collection, retrieval, snapshots
-from agent.search.records import read_all
+from hafiz_memory.store import read_all
 from store_config.embeddings import embeddings
 from tests.rag.support import ASK_LEAVE, HANDBOOK, LEAVE, Library
 from tests.search.support import Hosted

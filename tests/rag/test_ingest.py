@@ -6,8 +6,9 @@ import pytest
 from agent.access import Refused
 from agent.rag import ingest
 from agent.rag.collection import DOCUMENT
-from agent.search.keywords import KeywordIndex
-from agent.search.records import NewerData, read_all
+from agent.rag.keywords import KeywordIndex
+from hafiz_memory.errors import NewerData
+from hafiz_memory.store import read_all
 from store_config.embeddings import embeddings
 from tests.rag.support import ASK_LEAVE, HANDBOOK, LAPTOPS, LEAVE, Library, documents
 from tests.support.graphs import on

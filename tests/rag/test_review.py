@@ -3,7 +3,7 @@ from langchain.agents.middleware.human_in_the_loop import HITLRequest
 from pydantic import TypeAdapter
 
 from agent.rag.migrations import RAG_STATE
-from agent.search.records import NewerData
+from hafiz_memory.errors import NewerData
 from tests.rag.support import APPROVE, ASK_LEAVE, LEAVE, REJECT, UNKNOWN, draft, edit, model
 from tests.support.graphs import on
 

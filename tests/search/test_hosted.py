@@ -5,8 +5,9 @@ import runpy
 
 import pytest
 
-from agent.search.index import Index
-from agent.search.records import Format, nearest, read_all
+from agent.rag.index import Index
+from hafiz_memory.formats import Format
+from hafiz_memory.store import nearest, read_all
 from store_config import embeddings
 from tests.support.graphs import Hafiz
 from tests.support.grpc_store import grpc_store

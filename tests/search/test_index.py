@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from langgraph.store.memory import InMemoryStore
 
 from agent.migrations import Format
-from agent.search import index as changes
-from agent.search.index import Index
-from agent.search.keywords import KeywordIndex
-from agent.search.records import read_all, read_items
+from agent.rag import index as changes
+from agent.rag.index import Index
+from agent.rag.keywords import KeywordIndex
+from hafiz_memory.store import read_all, read_items
 from tests.search.support import Hosted
 
 

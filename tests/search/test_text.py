@@ -5,8 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.memory import storage
-from agent.search import keywords
 from store_config.namespaces import label, thread_id, unlabel
 from store_config.text import fold, language, standardise
 
@@ -61,11 +59,3 @@ def test_thread_ids_are_stable_short_and_distinct():
     assert thread_id("sara", "work") == "d30cdd45-b666-55fa-bf06-fa2b2e4332ab"
     assert uuid.UUID(thread_id("سارة", "x" * 100_000))
     assert thread_id("a", "b:c") != thread_id("a:b", "c")
-
-
-@given(
-    st.text() | st.text(st.characters(min_codepoint=0x600, max_codepoint=0x6FF) | st.just("\u200c"))
-)
-def test_the_copies_that_keep_memory_portable_agree_with_ours(text):
-    """The access rules guard a namespace by one `label`, and memory writes by the other."""
-    assert (storage.label(text), keywords.fold(text)) == (label(text), fold(text))

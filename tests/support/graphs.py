@@ -52,7 +52,9 @@ class Hafiz:
 
     async def memory(self, action, user_id=None, **arguments):
         graph, request = attach(memory, self.store), {"action": action, **arguments}
-        output = await graph.ainvoke(request, on("memory"), context={"user_id": user_id})
+        is_admins = arguments.keys() & {"for_team", "for_user", "key", "everyone"}
+        config = on("memory", token_of=is_admins and (user_id or "default"), scopes=["admin"])
+        output = await graph.ainvoke(request, config, context={"user_id": user_id})
         return output["result"] or output["memories"]
 
     async def texts(self, kind, user_id=None):

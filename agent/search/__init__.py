@@ -1,1 +1,0 @@
-"""Keyword search over a store's namespace. It imports nothing else of this project."""

@@ -1,0 +1,281 @@
+"""The `memory` graph's actions: each checks a request's JSON, and calls a `MemoryClient`."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, Protocol
+
+from langchain_core.messages import AnyMessage
+from pydantic import BaseModel, Field
+
+from hafiz_memory import Caller, Line, Memory, MemoryClient, Turn
+from hafiz_memory.errors import refuse
+from hafiz_memory.formats import Json
+from hafiz_memory.messages import is_typed
+from hafiz_memory.records import Day, Thumb
+
+_Short = Annotated[str, Field(min_length=1, max_length=1000)]
+_FOR_USER = ("list", "history", "add", "edit", "rollback", "import", "export", "forget", "erase")
+_FOR_TEAM = ("list", "history", "add", "edit", "rollback", "approve", "reject", "forget")
+
+
+class Request(BaseModel):
+    """An action on the caller's memory, with its arguments."""
+
+    action: Literal[
+        "list", "search", "history", "explain", "add", "edit", "rollback", "approve", "reject",
+        "rate", "import", "export", "forget", "erase", "reembed", "users",
+    ]  # fmt: skip
+    query: str | None = Field(default=None, description="search: what to look for.")
+    limit: int | None = Field(default=None, ge=1, description="search, list: how many at most.")
+    offset: int = Field(default=0, ge=0, le=10_000, description="search, list: how many to skip.")
+    kind: str | None = Field(
+        default=None, description="add, list: semantic, procedural, lesson or episodic."
+    )
+    edited_away: bool = Field(
+        default=False, description="list: what no longer counts, as its message was edited."
+    )
+    id: str | list[str] | None = Field(
+        default=None, description="history, approve, reject: the memory. forget: one or several."
+    )
+    revision: str | None = Field(
+        default=None,
+        description="edit: the revision that you read. rollback: the one to return to.",
+    )
+    text: str | None = Field(default=None, description="add, edit: the text.")
+    when: _Short | None = Field(
+        default=None, description="add, edit: when a lesson applies, or what a fact answers."
+    )
+    always: bool = Field(default=False, description="add: the fact matters whatever the subject.")
+    until: Day | Literal[""] | None = Field(
+        default=None, description="add, edit: its last day, as YYYY-MM-DD. Empty for none."
+    )
+    only: str = Field(default="", description="forget: of a turn, only these words.")
+    preview: bool = Field(default=False, description="forget: only list what would go.")
+    items: list[Any] | None = Field(
+        default=None, description="import: {text, at, ref} objects, or the memories of an export."
+    )
+    thread_id: str | None = Field(default=None, description="rate, explain: the conversation.")
+    message_id: str | None = Field(
+        default=None, description="rate, explain: the reply. Default: the last."
+    )
+    question_id: str | None = Field(default=None, description="rate: the message before that.")
+    rating: Thumb | None = Field(default=None, description="rate: null takes a rating back.")
+    comment: str | None = Field(default=None, max_length=2000, description="rate: why.")
+    sources: Annotated[list[_Short], Field(max_length=100)] | None = Field(
+        default=None, description="rate: the reply's sources, as the report is to show them."
+    )
+    everyone: bool = Field(default=False, description="reembed: all users. For admins.")
+    for_user: str | None = Field(
+        default=None, min_length=1, max_length=256, description="Another user's memory. For admins."
+    )
+    key: _Short | None = Field(
+        default=None,
+        description="add, for admins: your own name for it. Adding it again replaces it. It is in "
+        "every prompt, and the user cannot change it.",
+    )
+    for_team: bool = Field(
+        default=False, description="The team's memory. Anyone may read it, and admins change it."
+    )
+
+    def need(self, argument: str) -> Any:
+        if (value := getattr(self, argument)) in (None, ""):
+            refuse("missing_argument", f"The action {self.action} needs `{argument}`.")
+        return value
+
+
+class Server(Protocol):
+    """What a user has outside the store."""
+
+    async def conversations(
+        self, user: str, runtime: Any, thread: str | None = None
+    ) -> Mapping[str, Sequence[AnyMessage]]:
+        """The messages of all their threads, or of one, by its id."""
+
+    async def erase(self, user: str, runtime: Any, *, used_thread: bool) -> dict[str, int]:
+        """Delete their threads and runs, and count them."""
+
+
+@dataclass
+class Call:
+    request: Request
+    caller: Caller
+    setup: Memory
+    server: Server | None
+    runtime: Any
+    threads_owner: str | None
+    """The user whose earlier results the thread of this run holds."""
+
+    async def run(self) -> Json:
+        request, is_for_another = self.request, self.user != self.caller.scope.user
+        if not self.caller.is_admin and (
+            is_for_another or request.everyone or request.action == "users"
+        ):
+            refuse("not_admin", "Acting on other users' memory needs the admin scope.")
+        if is_for_another and request.action not in _FOR_USER:
+            refuse("for_user", f"`for_user` goes with {', '.join(_FOR_USER)}.")
+        if request.for_team and (request.for_user or request.action not in _FOR_TEAM):
+            refuse(
+                "for_team", f"`for_team` goes with {', '.join(_FOR_TEAM)}, and without `for_user`."
+            )
+        return await ACTIONS[request.action](self, request, self.client_of(self.user))
+
+    @property
+    def user(self) -> str:
+        return self.request.for_user or self.caller.scope.user
+
+    def client_of(self, user: str) -> MemoryClient:
+        scope = replace(self.caller.scope, user=user)
+        return self.setup.client(replace(self.caller, scope=scope), self.runtime)
+
+    async def reply_and_question(self) -> tuple[str | None, str | None]:
+        """The ids of a reply and of its question. The last may be private, and not stored."""
+        thread, reply = self.request.need("thread_id"), self.request.message_id
+        if self.server and not self.request.question_id:
+            messages = (await self.server.conversations(self.user, self.runtime, thread)).get(
+                thread, []
+            )
+            replies = [
+                n for n, m in enumerate(messages) if m.type == "ai" and reply in (None, m.id)
+            ]
+            if asked := list(filter(is_typed, messages[: replies[-1]] if replies else [])):
+                return messages[replies[-1]].id, asked[-1].id
+        return reply, self.request.question_id
+
+
+def _as_json(record: Line | Turn) -> Json:
+    """Without what only the library reads."""
+    internal = ("gaps", "shown", "began", "ended")
+    return {k: v for k, v in record.to_json().items() if k not in internal} | {
+        "scope": record.scope
+    }
+
+
+def _memories(records: Iterable[Line | Turn | None]) -> Json:
+    return {"memories": [_as_json(record) for record in records if record]}
+
+
+async def list_(call: Call, request: Request, memory: MemoryClient) -> Json:
+    wanted = request.model_dump(include={"kind", "limit", "offset", "for_team", "edited_away"})
+    return _memories(await memory.alist(**wanted))
+
+
+async def search(call: Call, request: Request, memory: MemoryClient) -> Json:
+    query, limit = request.need("query"), request.limit or 10
+    hits = await memory.asearch(query, limit=limit, offset=request.offset)
+    return {
+        "memories": [
+            _as_json(h.record) | {"score": round(h.score, 4), "close": h.close} for h in hits
+        ]
+    }
+
+
+async def history(call: Call, request: Request, memory: MemoryClient) -> Json:
+    found = await memory.ahistory(
+        (request.id and str(request.id)) or None, for_team=request.for_team
+    )
+    return {
+        "memories": [
+            _as_json(e) | ({"until": e.until} if isinstance(e, Line) else {}) for e in found
+        ]
+    }
+
+
+async def explain(call: Call, request: Request, memory: MemoryClient) -> Json:
+    reply, question = await call.reply_and_question()
+    shown = await memory.aexplain(request.need("thread_id"), reply, question=question)
+    return _memories(shown) | {"result": {"shown": list(dict.fromkeys(each.id for each in shown))}}
+
+
+async def add(call: Call, request: Request, memory: MemoryClient) -> Json:
+    details = request.model_dump(include={"when", "always", "until", "key", "for_team"})
+    kind, text = request.need("kind"), request.need("text")
+    return _memories([await memory.aremember(text, kind=kind, **details)])
+
+
+async def edit(call: Call, request: Request, memory: MemoryClient) -> Json:
+    details = request.model_dump(include={"when", "until", "for_team"})
+    return _memories(
+        [await memory.aedit(request.need("revision"), request.need("text"), **details)]
+    )
+
+
+async def rollback(call: Call, request: Request, memory: MemoryClient) -> Json:
+    return _memories([await memory.arollback(request.need("revision"), for_team=request.for_team)])
+
+
+async def approve(call: Call, request: Request, memory: MemoryClient) -> Json:
+    return _memories([await memory.aapprove(str(request.need("id")), for_team=request.for_team)])
+
+
+async def reject(call: Call, request: Request, memory: MemoryClient) -> Json:
+    return _memories([await memory.areject(str(request.need("id")), for_team=request.for_team)])
+
+
+async def rate(call: Call, request: Request, memory: MemoryClient) -> Json:
+    if "rating" not in request.model_fields_set:
+        refuse("missing_argument", "The action rate needs `rating`: up, down or null.")
+    reply, question = await call.reply_and_question()
+    rating = await memory.arate(
+        request.need("thread_id"),
+        request.rating,
+        request.comment or "",
+        reply=reply,
+        question=question,
+        sources=request.sources,
+    )
+    return {"result": rating.model_dump(include={"thread", "reply", "rating"})}
+
+
+async def import_(call: Call, request: Request, memory: MemoryClient) -> Json:
+    added = await memory.aimport_items(items := request.need("items"))
+    return {"result": {"imported": len(added), "unchanged": max(len(items) - len(added), 0)}}
+
+
+async def export(call: Call, request: Request, memory: MemoryClient) -> Json:
+    threads = await call.server.conversations(call.user, call.runtime) if call.server else {}
+    return (await memory.aexport(threads)).to_json()
+
+
+async def forget(call: Call, request: Request, memory: MemoryClient) -> Json:
+    how = request.model_dump(include={"only", "preview", "for_team"})
+    plan = await memory.aforget(request.need("id"), **how)
+    if not request.preview:
+        return {"result": plan.ids()}
+    return {
+        "memories": [
+            _as_json(e.memory) | {"whole": e.whole, "goes": e.goes, "held_back": e.held_back}
+            for e in plan.losses
+        ],
+        "linked": list(map(_as_json, plan.linked)),
+    }
+
+
+async def erase(call: Call, request: Request, memory: MemoryClient) -> Json:
+    """Threads go first, so that nothing is left running to write."""
+    counts, used_thread = {"threads": 0}, call.threads_owner == call.user
+    if call.server:
+        counts = await call.server.erase(call.user, call.runtime, used_thread=used_thread)
+    whole = call.setup.client(
+        replace(call.caller, scope=memory.scope.in_project(None)), call.runtime
+    )
+    if (memories := await whole.aerase()) is None and not any(counts.values()):
+        refuse("unknown_user", f"Nothing is stored for the user {call.user!r}.")
+    return {"result": {"erased": {"memories": memories or 0} | counts}}
+
+
+async def reembed(call: Call, request: Request, memory: MemoryClient) -> Json:
+    names = await memory.ausers() if request.everyone else [call.user]
+    return {"result": {"reembedded": sum([await call.client_of(n).areembed() for n in names])}}
+
+
+async def users(call: Call, request: Request, memory: MemoryClient) -> Json:
+    return {"result": {"users": await memory.ausers()}}
+
+
+ACTIONS: dict[str, Callable[[Call, Request, MemoryClient], Awaitable[Json]]] = {
+    action.__name__.rstrip("_"): action
+    for action in (
+        list_, search, history, explain, add, edit, rollback, approve, reject, rate,
+        import_, export, forget, erase, reembed, users,
+    )
+}  # fmt: skip

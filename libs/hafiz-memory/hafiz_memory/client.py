@@ -1,0 +1,434 @@
+"""Everything that can be done with one user's memory, from a node, a route or a script."""
+
+import builtins
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, date, datetime, tzinfo
+from typing import Any, Literal
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AnyMessage
+from langgraph.store.base import BaseStore
+
+from . import (
+    forgetting,
+    listing,
+    profile,
+    prompts,
+    ratings,
+    recall,
+    revisions,
+    team,
+    threads,
+    transfer,
+    turns,
+    upgrade,
+)
+from . import store as io
+from .blocking import blocking
+from .errors import refuse
+from .formats import Embedder
+from .holdings import Holdings, Stand
+from .judge import Ask, asking
+from .marks import Project
+from .migrations import MEMORY
+from .plans import Loss, Plan
+from .profile import Profile
+from .prompts import Recall
+from .recall import AnyHit
+from .records import (
+    EPISODIC,
+    KINDS,
+    LESSONS,
+    MAX_TURN_CHARS,
+    Kind,
+    Limits,
+    Line,
+    Rating,
+    Source,
+    Thumb,
+    Turn,
+    clock,
+    new_id,
+    now,
+)
+from .reflect import Learned, Reflector
+from .scope import PRIVATE, USERS, Scope, unlabel
+from .secrets import secrets_in, storable
+from .shelves import Shelf
+from .threads import Thread
+from .transfer import Export
+
+
+class MemoryClient:
+    """One user's memory in a LangGraph store. Each method has an async twin, such as `arecall`.
+
+    A client holds no data, so make one wherever it is needed.
+
+    Args:
+        store: With an `index`, memories are found by meaning as well as by keyword.
+        scope: Whose memory it is.
+        model: Finds paraphrases of what is forgotten, and reflects.
+        admin: Whether it may change the team's memory, and lines that have a `key`.
+        kinds: The kinds of one-line memory. Add your own to `KINDS`.
+        limits: The room that memory has in a prompt, in the store and in this process.
+        zone: The user's time zone, in which days are told.
+        embedder: The store's embedder, so that a change of it is noticed.
+        stand: Says whether the passages that a reply drew on still hold.
+    """
+
+    def __init__(
+        self,
+        store: BaseStore | None,
+        scope: Scope,
+        *,
+        model: BaseChatModel | Ask | None = None,
+        admin: bool = False,
+        kinds: Sequence[Kind] = KINDS,
+        limits: Limits | None = None,
+        zone: tzinfo = UTC,
+        embedder: Embedder | None = None,
+        stand: Stand | None = None,
+    ) -> None:
+        if not scope.user:
+            refuse("no_user", "Memory needs a user, and this scope names none.")
+        self.scope, self._is_admin, self._zone = scope, admin, zone
+        self._ask = asking(model) if isinstance(model, BaseChatModel) else model
+        data_format = replace(MEMORY, embedder=embedder)
+        self._unread = Holdings(
+            io.require_supported(store), scope, kinds, limits or Limits(), data_format, stand
+        )
+
+    async def holdings(self, *, whole: bool = True) -> Holdings:
+        """What the store holds now. `whole` waits until an earlier release's data is indexed."""
+        memory = self.unread()
+        await memory.load()
+        await upgrade.ensure(memory, wait=whole)
+        await forgetting.finish(memory)
+        return memory
+
+    def unread(self) -> Holdings:
+        return replace(self._unread)
+
+    # Saving
+
+    async def aremember(
+        self,
+        text: str,
+        *,
+        kind: str = "fact",
+        when: str | None = None,
+        always: bool = False,
+        until: date | str | None = None,
+        key: str | None = None,
+        for_team: bool = False,
+    ) -> Line:
+        """Save a `fact`, a `rule`, a `lesson`, or a line of a kind of your own.
+
+        Args:
+            when: When a lesson applies, or the question that a fact answers.
+            always: Whether a fact matters whatever the subject, as an allergy does.
+            until: A fact's last day.
+            key: For admins. Saving under it again replaces the line, and the user cannot.
+            for_team: For admins. It then applies to every user of the tenant.
+        """
+        self._require_admin(for_team or bool(key))
+        memory = await self.holdings(whole=False)
+        if (kind := memory.kind_named(kind)) == EPISODIC:
+            refuse("unknown_kind", "Turns are added with `import` or `record`.")
+        if kind == LESSONS.name and not when:
+            refuse("missing_argument", "A lesson needs `when`.")
+        day = revisions.given_day(str(until or ""))
+        line = revisions.said(kind, text, when=when, always=always, valid_until=day, key=key)
+        shelf = memory.team if for_team else memory.account if key else memory.shelf(kind)
+        keyed = (e.revision for e in shelf.current(memory.marks).values() if key and e.key == key)
+        return await revisions.save(memory, line, next(keyed, None), shelf)
+
+    async def arecord(
+        self,
+        text: str,
+        reply: str = "",
+        *,
+        thread: str | None = None,
+        at: datetime | str | None = None,
+    ) -> Turn:
+        """Store one turn: what the user said, and the reply. With `at`, a replay adds nothing."""
+        if not text.strip() or max(len(text), len(reply)) > MAX_TURN_CHARS:
+            refuse("memory_size", f"A turn needs from 1 to {MAX_TURN_CHARS:,} characters a side.")
+        said_at = at.isoformat() if isinstance(at, datetime) else at or now()
+        name = str(thread) if thread else threads.of_day(said_at, self.scope.project)
+        began = clock()
+        memory = await self.holdings(whole=False)
+        known = (await Thread.read_many(memory, [name])).get(name)
+        memory = await memory.in_project(known.project) if known else memory
+        turn = Turn(
+            id=new_id("recorded", name, said_at, text),
+            text=storable(text),
+            reply=storable(reply, secrets_in(text)),
+            at=said_at,
+            order=began,
+            began=began,
+            ended=began,
+            thread=name,
+            parent=known.tip if known else None,
+            outcome="answered",
+            project=memory.scope.project,
+        )
+        if at and (stored := await memory.turns([turn.id])):
+            return stored[turn.id]
+        await memory.require_room(len(turn.text) + len(turn.reply))
+        return await turns.record(memory, turn, [Thread.after(turn).put(memory.scope)])
+
+    async def aimport_items(self, items: Iterable[Any]) -> builtins.list[Line | Turn]:
+        """Store `{text, reply, at, ref, thread, kind}` objects, or an export's `memories`.
+
+        Nothing is written unless every item is valid, and nothing twice. Returns what is new.
+        """
+        given = [Export.as_item(i) if isinstance(i, Line | Turn) else i for i in items]
+        return await transfer.import_items(await self.holdings(), given)
+
+    # Reading
+
+    async def arecall(self, message: str, *, earlier: Sequence[str] = ()) -> Recall:
+        """All that a prompt would be given for this message. `earlier` has those before it."""
+        queries = recall.queries_for([*earlier, message])
+        return await prompts.recalled(await self.holdings(whole=False), queries, (), self._zone)
+
+    async def asearch(
+        self, query: str, *, limit: int = 10, offset: int = 0
+    ) -> builtins.list[AnyHit]:
+        """Memories of every kind, best first. A hit is `close` if it really matches."""
+        memory, end = await self.holdings(), offset + min(limit, 1000)
+        hits = (await recall.search(memory, query.strip(), end))[offset:end]
+        await recall.discount_vague(memory, hits, end)
+        return hits
+
+    async def alist(
+        self,
+        *,
+        kind: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+        for_team: bool = False,
+        edited_away: bool = False,
+    ) -> builtins.list[Line | Turn]:
+        """What is held, oldest first, with what awaits approval.
+
+        `limit` keeps the newest, after skipping `offset` newer ones. `edited_away` lists instead
+        what no longer counts because its message was edited. With no project, it covers them all.
+        """
+        memory = await self.holdings()
+        wanted = listing.Wanted(kind and memory.kind_named(kind), limit, offset, edited_away)
+        if for_team:
+            return await listing.of_team(memory, wanted, self._zone, with_proposals=self._is_admin)
+        return await listing.of_user(await self._spaces(memory), wanted, self._zone)
+
+    async def ahistory(
+        self, id: str | None = None, *, for_team: bool = False
+    ) -> builtins.list[Line | Turn]:
+        """The revisions of one line or of all, each held from `at` to `until`; or one turn."""
+        spaces = await self._spaces(await self.holdings())
+        shelves = [spaces[0].team] if for_team else listing.shelves_of(spaces)
+        return await listing.history(spaces, shelves, id)
+
+    async def aexplain(
+        self, thread: str, reply: str | None = None, *, question: str | None = None
+    ) -> builtins.list[Line | Turn]:
+        """The memories that were shown to the model for a reply, which need not have used them.
+
+        `reply` or `question` is a message's id. Without one, it is the thread's last reply.
+        """
+        memory = await threads.holding(await self.holdings(), thread)
+        if not (turn := await ratings.turn_with(memory, thread, reply, question)):
+            refuse(
+                "unknown_reply",
+                "Memory does not hold that reply: it is private, forgotten or unknown.",
+            )
+        return await listing.named(memory, turn.shown)
+
+    async def aprofile(self, model: type[Profile]) -> Profile:
+        """The fields that `Memory(profile=model)` has filled, validated."""
+        return profile.read(await self.holdings(whole=False), model)
+
+    async def aexport(
+        self, conversations: Mapping[str, Sequence[AnyMessage]] | None = None
+    ) -> Export:
+        """All that `erase` would delete. Give threads' messages to have them in it too."""
+        return await transfer.export(await self.holdings(), conversations or {})
+
+    async def aprojects(self) -> builtins.list[str]:
+        return sorted(mark.id for mark in (await self.unread().load_marks()).of(Project))
+
+    async def ausers(self) -> builtins.list[str]:
+        """For admins: everyone in the tenant about whom something is stored."""
+        self._require_admin()
+        store, roots = self._unread.store, map(self.scope.shared, (USERS, PRIVATE))
+        return sorted({unlabel(each) for at in roots for each in await io.labels_under(store, at)})
+
+    # Changing
+
+    async def aedit(
+        self,
+        revision: str,
+        text: str,
+        *,
+        when: str | None = None,
+        until: date | str | None = None,
+        for_team: bool = False,
+    ) -> Line:
+        """Correct a line. Naming an outdated revision is a conflict.
+
+        It keeps a last day that is still to come. One that has passed is dropped.
+        """
+        memory, shelf, old = await self._line(revision, for_team)
+        today = datetime.now(self._zone).date().isoformat()
+        kept = None if prompts.has_ended(old, today) else old.valid_until
+        day = kept if until is None else revisions.given_day(str(until))
+        line = revisions.said(old.kind, text, text, when=when, valid_until=day)
+        return await revisions.save(memory, line, revision, shelf)
+
+    async def arollback(self, revision: str, *, for_team: bool = False) -> Line:
+        """Make an earlier revision current again, as a new one, so that history stays whole."""
+        memory, shelf, current = await self._line(revision, for_team)
+        if not (earlier := shelf.lines(memory.marks).get(revision)):
+            refuse("unknown_id", f"No revision has the id {revision!r}.")
+        restored = earlier.but(at=now(), source=Source(), also=[])
+        return await revisions.revise(memory, shelf, current, restored)
+
+    async def aapprove(self, id: str, *, for_team: bool = False) -> Line | Turn | None:
+        """Accept a proposed rule or a team's lesson, or release what is held back of a memory."""
+        return await self._decide(id, "active", for_team)
+
+    async def areject(self, id: str, *, for_team: bool = False) -> Line | Turn | None:
+        """Turn down a proposal, or delete what is held back of a memory."""
+        return await self._decide(id, "rejected", for_team)
+
+    async def arate(
+        self,
+        thread: str,
+        rating: Thumb | None,
+        comment: str = "",
+        *,
+        reply: str | None = None,
+        question: str | None = None,
+        sources: Sequence[str] | None = None,
+    ) -> Rating:
+        """Rate a thread's last reply, or the one with the id `reply`. None takes a rating back.
+
+        The comment is a lesson at once. `sources` is how the admins' report is to show its sources.
+        """
+        if rating not in ("up", "down", None):
+            refuse("rating", "A rating is up, down or None.")
+        memory = await self.holdings()
+        return await ratings.rate(memory, str(thread), reply, question, rating, comment, sources)
+
+    async def areflect(
+        self, thread: str | None = None, *, quiet_seconds: float = 0, model_name: str | None = None
+    ) -> Learned:
+        """Learn missed facts, lessons and proposed rules, with one model call a conversation.
+
+        Without `thread`, from each conversation of the last week that has new turns, has been quiet
+        for `quiet_seconds` and, if `model_name` is given, was had with that model.
+        """
+        if not self._ask:
+            refuse("no_model", "Reflection needs a model: give `model` to Memory or MemoryClient.")
+        reflector = Reflector(self._ask, self._zone, model_name)
+        return await reflector.run(await self.holdings(), thread, quiet_seconds)
+
+    # Deleting
+
+    async def aforget(
+        self,
+        ids: str | Sequence[str],
+        *,
+        only: str = "",
+        preview: bool = False,
+        for_team: bool = False,
+    ) -> Plan:
+        """Delete memories, what derives from them and the pieces that repeat them.
+
+        Nothing goes if an id is unknown. `only` limits the named turns to those words of theirs.
+        `preview` returns the same plan, and deletes nothing.
+        """
+        self._require_admin(for_team)
+        memory, names = await self.holdings(), [ids] if isinstance(ids, str) else [*ids]
+        shelf = memory.team if for_team else memory.account
+        if not (for_team or (self._is_admin and names and all(n in shelf.stored for n in names))):
+            for space in await memory.everywhere():
+                await transfer.include_strays(space)
+            return await forgetting.forget(memory, names, self._ask, only=only, preview=preview)
+        if unknown := [name for name in names or [""] if name not in shelf.stored]:
+            refuse("unknown_id", f"No memory has the id {unknown[0]!r}. Nothing was forgotten.")
+        gone = {e.revision: e for name in names for e in revisions.chain(memory, shelf, name)}
+        if not preview:
+            await memory.write_lines(shelf, dict.fromkeys(gone))
+        return Plan([Loss(line, whole=True) for line in gone.values()])
+
+    async def aerase(self) -> int | None:
+        """Delete all that the store has of the user or, if the scope names one, of that project.
+
+        Returns how many memories there were, or None if nothing at all was stored.
+        """
+        memories, records = await transfer.erase(self.unread(), self.scope.project)
+        return memories if records else None
+
+    async def areembed(self) -> int:
+        """Embed again whatever another `embedder` indexed. Returns how many records that was."""
+        return await transfer.reembed(await self.holdings())
+
+    async def _decide(
+        self, name: str, status: Literal["active", "rejected"], for_team: bool
+    ) -> Line | Turn | None:
+        self._require_admin(for_team)
+        memory = await self.holdings()
+        if for_team:
+            return await team.decide(memory, name, approved=status == "active")
+        spaces = await self._spaces(memory)
+        for space, shelf in ((each, shelf) for each in spaces for shelf in each.own):
+            if (proposal := revisions.find(space, shelf, name)) and proposal.status == "proposed":
+                return await revisions.decide(space, shelf, proposal, status)
+        await forgetting.decide_held(memory, name, is_repeat=status == "rejected")
+        found = [
+            await listing.named(space, [name])
+            for space in await self._spaces(await self.holdings())
+        ]
+        return next((each for own in found for each in own), None)
+
+    async def _line(self, name: str, for_team: bool) -> tuple[Holdings, Shelf, Line]:
+        for space in await self._spaces(await self.holdings(whole=False)):
+            for shelf in [space.team] if for_team else space.shelves[1:]:
+                if line := revisions.find(space, shelf, name):
+                    self._require_admin(shelf.place.owner != "user")
+                    return await space.in_project(shelf.place.scope.project), shelf, line
+        refuse("unknown_id", f"No fact or rule has the id {name!r}.")
+
+    async def _spaces(self, memory: Holdings) -> builtins.list[Holdings]:
+        return [memory] if self.scope.project else await memory.everywhere()
+
+    def _require_admin(self, is_needed: bool = True) -> None:
+        if is_needed and not self._is_admin:
+            refuse(
+                "not_admin", "Only an admin can change what the team has set, or see other users."
+            )
+
+    remember = blocking(aremember)
+    record = blocking(arecord)
+    import_items = blocking(aimport_items)
+    recall = blocking(arecall)
+    search = blocking(asearch)
+    list = blocking(alist)
+    history = blocking(ahistory)
+    explain = blocking(aexplain)
+    profile = blocking(aprofile)
+    export = blocking(aexport)
+    projects = blocking(aprojects)
+    users = blocking(ausers)
+    edit = blocking(aedit)
+    rollback = blocking(arollback)
+    approve = blocking(aapprove)
+    reject = blocking(areject)
+    rate = blocking(arate)
+    reflect = blocking(areflect)
+    forget = blocking(aforget)
+    erase = blocking(aerase)
+    reembed = blocking(areembed)

@@ -1,0 +1,230 @@
+"""Carrying out a plan. Its tombstone is written first, so it holds at once and survives a crash.
+
+Then the records are overwritten in place. Whoever next uses this memory finishes what is left.
+"""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+
+from langgraph.store.base import PutOp
+
+from . import gaps, judge, ratings, team, turns
+from . import store as io
+from .errors import log, refuse
+from .holdings import Holdings
+from .marks import Cut, Hold, Mark, Tombstone, Unfinished
+from .plans import Plan, Planner
+from .records import SIDES, Gap, Line, Side, Turn, clock, new_id
+from .secrets import HIDDEN, places_of
+from .shelves import Shelf
+
+_PREVIEW_HOLDS = 3600 * 10**6  # microseconds
+_LATEST = 50
+
+
+async def planner_for(memory: Holdings, asked_in: str | None = None) -> Planner:
+    spaces = await memory.everywhere()
+    return Planner(spaces, await _shelves(spaces), asked_in)
+
+
+async def _shelves(spaces: Sequence[Holdings]) -> list[Shelf]:
+    """Those from which the user may delete."""
+    return [*(shelf for space in spaces for shelf in space.own), await spaces[0].proposals()]
+
+
+async def forget(
+    memory: Holdings,
+    names: Sequence[str],
+    ask: judge.Ask | None,
+    *,
+    only: str = "",
+    preview: bool = False,
+    asked_in: str | None = None,
+) -> Plan:
+    """A model may answer differently a second time, so a preview's verdicts are kept for it."""
+    at, key = memory.scope.private("previews"), new_id(sorted(names), only)
+    previewed = await io.read_item(memory.store, at, key) if ask else None
+
+    async def judged(forgotten: Sequence[str], texts: Sequence[str]) -> dict[str, bool]:
+        if previewed and not preview and clock() - previewed.value["at"] < _PREVIEW_HOLDS:
+            known = previewed.value["verdicts"]
+            return {text: known[new_id(text)] for text in texts if new_id(text) in known}
+        verdicts = await judge.repeating(ask, forgotten, texts)
+        if preview and ask and texts:
+            value = {"at": clock(), "verdicts": {new_id(t): v for t, v in verdicts.items()}}
+            await io.send(memory.store, [PutOp(at, key, value, index=False)])
+        return verdicts
+
+    planner = await planner_for(memory, asked_in)
+    await planner.name(names, only)
+    plan = await planner.plan(judged)
+    if plan.tombstone and not preview:
+        await bury(memory, plan.tombstone, *filter(None, [plan.hold]))
+        await io.send(memory.store, [PutOp(at, key, None)] if previewed else [])
+    return plan
+
+
+async def bury(memory: Holdings, tombstone: Tombstone, *others: Mark) -> None:
+    await memory.write_marks(Unfinished(id=tombstone.id), *others, tombstone)
+    await finish(memory)
+
+
+async def finish(memory: Holdings) -> None:
+    """Overwrite what the tombstones name. If that fails, they hide it until it is tried again."""
+    if not (unfinished := memory.marks.of(Unfinished)):
+        return
+    try:
+        await memory.load()
+        names = {mark.id for mark in unfinished}
+        await _overwrite(memory, [stone for stone in memory.marks.tombstones if stone.id in names])
+        await memory.write(mark.delete(memory.scope) for mark in unfinished)
+    except Exception as error:
+        log.warning("forgetting_unfinished", error=type(error).__name__)
+    await memory.load()
+
+
+async def _overwrite(memory: Holdings, stones: Sequence[Tombstone]) -> None:
+    spaces, cuts = await memory.everywhere(), [c for s in stones for c in s.turns.items()]
+    while True:  # until a pass finds nothing, as another forget may put back what it read earlier
+        changes = [
+            (shelf, changed)
+            for shelf in await _shelves(spaces)
+            if (changed := _changed(memory, shelf.stored.values()))
+        ]
+        for shelf, changed in changes:  # Deletions first, as they need no embedder.
+            await memory.write_lines(shelf, {k: None for k, line in changed.items() if not line})
+        for shelf, changed in changes:
+            await memory.write_lines(shelf, {k: line for k, line in changed.items() if line})
+        if not changes:
+            break
+        for space in spaces:
+            await space.load()
+    await team.withdraw(memory, [name for stone in stones for name in stone.revisions])
+    for space in spaces:
+        named = [name for name, cut in cuts if cut.project == space.scope.project]
+        # A turn that ended while the plan was being made is among the latest.
+        await space.keywords.heads(fresh=True)
+        latest = await space.stored_turns(row.id for row in await space.keywords.latest(_LATEST))
+        named += [name for name, turn in latest.items() if space.marks.as_stored(turn) != turn]
+        if named:
+            await turns.scrub(space, named)
+    await ratings.scrub(memory)
+    await _close_empty_holds(memory)
+
+
+def _changed(memory: Holdings, lines: Iterable[Line]) -> dict[str, Line | None]:
+    kept = ((line, memory.marks.line_as_stored(line)) for line in lines)
+    return {line.revision: new for line, new in kept if new != line}
+
+
+async def _close_empty_holds(memory: Holdings) -> None:
+    """A hold keeps the forgotten words, so it goes as soon as nothing waits in it."""
+    for hold in memory.marks.of(Hold):
+        if not any(await _waiting(memory, hold)):
+            await memory.write([hold.delete(memory.scope)])
+
+
+async def _waiting(memory: Holdings, hold: Hold) -> tuple[list[Line], list[Turn]]:
+    spaces = await memory.everywhere()
+    lines = [
+        e
+        for s in await _shelves(spaces)
+        for k, e in s.lines(memory.marks).items()
+        if k in hold.lines
+    ]
+    stored = [turn for space in spaces for turn in (await space.stored_turns(hold.turns)).values()]
+    return lines, [t for t in map(memory.marks.as_stored, stored) if _pieces(t, hold.turns[t.id])]
+
+
+def _pieces(turn: Turn, cut: Cut) -> dict[tuple[Side, Gap], str]:
+    found = {
+        (side, gap): gaps.readable(gaps.as_first(turn, side)[gap.start : gap.end])
+        for side in SIDES
+        for gap in cut.gaps_in(turn, side)
+    }
+    return {place: text for place, text in found.items() if text}
+
+
+async def judge_held(memory: Holdings, ask: judge.Ask) -> None:
+    """Ask a model about what is held back. A yes deletes a piece, and a no releases it."""
+    for hold in memory.marks.of(Hold):
+        lines, held = await _waiting(memory, hold)
+        texts = [line.wording for line in lines]
+        texts += [text for turn in held for text in _pieces(turn, hold.turns[turn.id]).values()]
+        verdicts = await judge.repeating(ask, hold.forgotten, list(dict.fromkeys(texts))[:400])
+        if verdicts:
+            await _settle(memory, hold, lines, held, lambda _, text: verdicts.get(text))  # noqa: B023
+
+
+async def decide_held(memory: Holdings, name: str, *, is_repeat: bool) -> None:
+    """Its owner's verdict on all that is held back of one memory."""
+    holds = [hold for hold in memory.marks.of(Hold) if name in (*hold.lines, *hold.turns)]
+    if not holds:
+        refuse("unknown_id", f"Nothing with the id {name} is waiting for approval.")
+    for hold in holds:
+        lines, held = await _waiting(memory, hold)
+        await _settle(memory, hold, lines, held, lambda key, _: is_repeat if key == name else None)
+
+
+async def _settle(
+    memory: Holdings,
+    hold: Hold,
+    lines: Sequence[Line],
+    held: Sequence[Turn],
+    verdict: Callable[[str, str], bool | None],
+) -> None:
+    def turns_judged(wanted: bool | None) -> dict[str, Cut]:
+        cuts = {}
+        for turn in held:
+            cut, spans = hold.turns[turn.id], defaultdict(list)
+            for (side, gap), text in _pieces(turn, cut).items():
+                if verdict(turn.id, text) is wanted:
+                    spans[side].append(gap)
+            if spans:
+                cuts[turn.id] = cut.but(spans=dict(spans))
+        return cuts
+
+    def lines_judged(wanted: bool | None) -> list[str]:
+        return [line.revision for line in lines if verdict(line.revision, line.wording) is wanted]
+
+    stone = Tombstone(
+        id=uuid.uuid4().hex[:12], turns=turns_judged(True), revisions=lines_judged(True)
+    )
+    if stone.turns or stone.revisions:
+        await bury(memory, stone)
+    rest = hold.but(turns=turns_judged(None), lines=lines_judged(None))
+    await memory.write([(rest.put if rest.turns or rest.lines else rest.delete)(memory.scope)])
+    await memory.load_marks()
+
+
+async def hide(memory: Holdings, secret: str, holding: Collection[Turn]) -> None:
+    """Take a password that a model has noticed out of these turns, and out of what they gave."""
+    cuts = {
+        turn.id: Cut(project=turn.project, edition=gaps.edition(turn), spans=spans)
+        for turn in holding
+        if (spans := {s: f for s in SIDES if (f := secret_gaps(turn, s, secret))})
+        or any(places_of(secret, step.error) for step in turn.steps)
+    }
+    ids = {turn.id for turn in holding}
+    lines = [line for shelf in memory.own for line in shelf.lines(memory.marks).values()]
+    lines = [line for line in lines if any(source.turn in ids for source in line.sources)]
+    gone = [e.revision for e in lines if places_of(secret, " ".join([e.text, *e.examples]))]
+    unquoted = {
+        line.revision: fields
+        for line in lines
+        if (fields := [name for name, text in _quotes(line).items() if places_of(secret, text)])
+    }
+    if cuts or gone or unquoted:
+        name = uuid.uuid4().hex[:12]
+        await bury(memory, Tombstone(id=name, turns=cuts, revisions=gone, unquoted=unquoted))
+    await ratings.hide(memory, secret, {turn.thread for turn in holding})
+
+
+def secret_gaps(turn: Turn, side: Side, secret: str) -> list[Gap]:
+    return [Gap(*span, HIDDEN) for span in places_of(secret, gaps.as_first(turn, side))]
+
+
+def _quotes(line: Line) -> dict[str, str]:
+    quotes = " ".join(source.quote for source in line.sources)
+    return {"quote": quotes, "when": line.when, "example": line.example}
