@@ -24,7 +24,7 @@ from store_config.namespaces import (
 
 Row = dict[str, Any]
 
-_PAGE = 200
+_PAGE = 100
 _PAST = 100
 _EARLIER = 5
 _ENDINGS = {

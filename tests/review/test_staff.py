@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import shutil
 from typing import Annotated
 
@@ -166,7 +167,7 @@ async def test_who_decides_on_a_server_without_documents_and_after_a_crash(tmp_p
     (tmp_path / "langgraph.json").write_text(json.dumps(config))
     (tmp_path / "agent/mine.py").write_text("".join(blocks("extending.md", "python", RECIPE)))
     lines = (file := tmp_path / "agent/graph.py").read_text("utf-8").splitlines(keepends=True)
-    text = "".join(line for line in lines if "Documents" not in line and "agent.rag" not in line)
+    text = "".join(line for line in lines if not re.search(r"(?i)documents|agent\.rag", line))
     text = text.replace("\n]\n", "\n    mine.staff,\n]\n").replace(
         " tools=[", " tools=[mine.refund, "
     )

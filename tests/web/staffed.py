@@ -1,4 +1,4 @@
-"""The assistant with a tool that waits for a member of staff."""
+"""The assistant with tools that wait for a member of staff."""
 
 from langchain.agents import create_agent
 from langchain.tools import tool
@@ -15,10 +15,16 @@ def refund(order: str, amount: float, notify: bool) -> str:
     return f"Refunded {amount} of {order}, notify={notify}."
 
 
+@tool
+def credit(euros: int) -> str:
+    """Add credit to the customer's account."""
+    return f"Credited {euros}."
+
+
 graph = create_agent(
     "openai:mock",
-    [refund],
-    middleware=[*middleware, StaffApproval({"refund": "support"})],
+    [refund, credit],
+    middleware=[*middleware, StaffApproval({"refund": "support", "credit": "support"})],
     state_schema=State,
     context_schema=Context,
 )

@@ -115,6 +115,17 @@ def test_a_second_click_does_not_approve_the_next_card(asks, staff, strict_serve
     assert waiting["actions"][0]["args"]["amount"] == 9000
 
 
+def test_an_edit_that_does_not_fit_the_tool_can_be_put_right(asks, staff):
+    customer = asks(tools(["credit", {"euros": 40}]))
+    press(staff, "Edit")
+    staff.get_by_label("euros").fill("12.50")
+    press(staff, "Send")
+    expect(staff.locator(".pause .problem")).to_contain_text(re.compile("euros.*still waits"))
+    staff.get_by_label("euros").fill("12")
+    press(staff, "Send")
+    expect(customer.locator(".markdown")).to_contain_text("Credited 12.")
+
+
 def test_whoever_decides_second_is_told(asks, staff, strict_server, admin_key):
     customer = asks(refund("A1"))
     approve = staff.get_by_role("button", name="Approve")

@@ -55,11 +55,11 @@ export function pauseCard(item, key, submit) {
 /** What staff should know before they decide a call: a refused edit, and earlier approvals. */
 function warnings({ kind, notice, earlier = [] }) {
   const { true: alike, false: others } = Object.groupBy(earlier, (each) => each.alike);
-  const list = (title, rows) => [h("p", {}, h("b", {}, title)), rows.map(decisionView)];
+  const title = h("p", {}, h("b", {}, t("pause.alike")));
   return [
     kind === "tool" && notice && problemView({ detail: notice }),
-    alike && h("div.warning", { role: "note" }, list(t("pause.alike"), alike)),
-    others && h("div", {}, list(t("pause.earlier"), others)),
+    alike && h("div.warning", { role: "note" }, title, alike.map(decisionView)),
+    others && h("details", {}, h("summary", {}, t("pause.earlier")), others.map(decisionView)),
   ];
 }
 
