@@ -11,22 +11,26 @@ from langchain_core.messages import AnyMessage
 from langgraph.store.base import BaseStore
 
 from . import (
+    erasing,
+    exporting,
     forgetting,
+    importing,
     listing,
     profile,
     prompts,
     ratings,
     recall,
+    reembedding,
     revisions,
     team,
     threads,
-    transfer,
     turns,
     upgrade,
 )
 from . import store as io
 from .blocking import blocking
 from .errors import refuse
+from .exporting import Export
 from .formats import Embedder
 from .holdings import Holdings, Stand
 from .judge import Ask, asking
@@ -57,7 +61,6 @@ from .scope import PRIVATE, USERS, Scope, unlabel
 from .secrets import secrets_in, storable
 from .shelves import Shelf
 from .threads import Thread
-from .transfer import Export
 
 
 class MemoryClient:
@@ -185,7 +188,7 @@ class MemoryClient:
         Nothing is written unless every item is valid, and nothing twice. Returns what is new.
         """
         given = [Export.as_item(i) if isinstance(i, Line | Turn) else i for i in items]
-        return await transfer.import_items(await self.holdings(), given)
+        return await importing.import_items(await self.holdings(), given)
 
     # Reading
 
@@ -254,7 +257,7 @@ class MemoryClient:
         self, conversations: Mapping[str, Sequence[AnyMessage]] | None = None
     ) -> Export:
         """All that `erase` would delete. Give threads' messages to have them in it too."""
-        return await transfer.export(await self.holdings(), conversations or {})
+        return await exporting.export(await self.holdings(), conversations or {})
 
     async def aprojects(self) -> builtins.list[str]:
         return sorted(mark.id for mark in (await self.unread().load_marks()).of(Project))
@@ -355,7 +358,7 @@ class MemoryClient:
         shelf = memory.team if for_team else memory.account
         if not (for_team or (self._is_admin and names and all(n in shelf.stored for n in names))):
             for space in await memory.everywhere():
-                await transfer.include_strays(space)
+                await exporting.include_strays(space)
             return await forgetting.forget(memory, names, self._ask, only=only, preview=preview)
         if unknown := [name for name in names or [""] if name not in shelf.stored]:
             refuse("unknown_id", f"No memory has the id {unknown[0]!r}. Nothing was forgotten.")
@@ -369,12 +372,12 @@ class MemoryClient:
 
         Returns how many memories there were, or None if nothing at all was stored.
         """
-        memories, records = await transfer.erase(self.unread(), self.scope.project)
+        memories, records = await erasing.erase(self.unread(), self.scope.project)
         return memories if records else None
 
     async def areembed(self) -> int:
         """Embed again whatever another `embedder` indexed. Returns how many records that was."""
-        return await transfer.reembed(await self.holdings())
+        return await reembedding.reembed(await self.holdings())
 
     async def _decide(
         self, name: str, status: Literal["active", "rejected"], for_team: bool

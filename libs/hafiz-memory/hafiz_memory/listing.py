@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, tzinfo
 from typing import NamedTuple
 
-from . import revisions, team, transfer
+from . import exporting, revisions, team
 from .errors import refuse
 from .holdings import Holdings
 from .prompts import has_ended
@@ -54,7 +54,7 @@ async def of_user(spaces: Sequence[Holdings], wanted: Wanted, zone: tzinfo) -> l
 async def _latest(memory: Holdings, count: int | None) -> list[Turn]:
     left = memory.marks.left
     if not count or sum(head.turns for head in await memory.keywords.heads()) < _FEW:
-        await transfer.include_strays(memory)
+        await exporting.include_strays(memory)
     rows = await (memory.keywords.latest(count + len(left)) if count else memory.keywords.rows())
     ids = [row.id for row in rows if row.id not in left][-(count or 0) :]
     return await memory.recallable((await memory.turns(ids)).values())

@@ -1,125 +1,38 @@
-"""Export, import and erasure. An export is the records themselves, so it imports whole."""
+"""Storing a transcript, facts from elsewhere, or an export."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
-from langchain_core.messages import AnyMessage
-from langgraph.store.base import Item, PutOp
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from . import ratings, revisions, team, turns, upgrade, views
-from . import store as io
+from . import revisions, turns, upgrade
 from .blocking import off_loop
 from .codec import from_json
 from .errors import Refused, refuse
 from .formats import Json
 from .holdings import Holdings
-from .marks import Branch, Project
-from .messages import exchanges
-from .migrations import MEMORY
+from .marks import Branch
 from .records import (
     EPISODIC,
-    FORGOTTEN,
     LESSONS,
     MAX_RULES,
     MAX_TURN_CHARS,
     RULES,
     Line,
-    Rating,
     Text,
     Time,
     Turn,
-    chronological,
     clock,
     key_of,
     new_id,
     now,
 )
-from .scope import Namespace
-from .secrets import secrets_in, storable
-from .shelves import is_on_branch
+from .secrets import storable
 from .text import fingerprint
 from .threads import Thread
 
 MAX_ITEMS = 100_000
-_ROLES = {"human": "user", "ai": "assistant"}
-
-
-@dataclass
-class Export:
-    memories: list[Line | Turn]
-    ratings: list[Rating]
-    conversations: list[Json] = field(default_factory=list)
-
-    def to_json(self) -> Json:
-        return {
-            "memories": list(map(self.as_item, self.memories)),
-            "ratings": [rating.to_json() for rating in self.ratings],
-            "conversations": self.conversations,
-        }
-
-    @staticmethod
-    def as_item(record: Line | Turn) -> Json:
-        return record.to_json() | {"version": MEMORY.version}
-
-
-async def export(memory: Holdings, threads: Mapping[str, Sequence[AnyMessage]]) -> Export:
-    """Every record, with past revisions and what was edited away, but nothing that is held back."""
-    spaces, marks, found = await memory.everywhere(), memory.marks, list[Line | Turn]()
-    for space in spaces:
-        lines = [line for shelf in space.own for line in shelf.lines(marks).values()]
-        found += [
-            line
-            if is_on_branch(line, marks) or line.status != "active"
-            else line.but(status="edited_away")
-            for line in sorted(lines, key=chronological)
-            if line.revision not in marks.held_lines
-        ]
-        stored = await every_turn(space)
-        found += [turn.but(held_back=[]) for turn in stored if turn.text or turn.reply]
-    found += sorted(memory.account.stored.values(), key=chronological)
-    proposals = (await memory.proposals()).lines(marks).values()
-    found += [line.but(scope="team") for line in proposals if line.revision not in marks.held_lines]
-    rated = [new for _, new in (await ratings.as_held(memory)).values() if new]
-    return Export(found, rated, [await conversation(memory, *each) for each in threads.items()])
-
-
-async def every_turn(memory: Holdings) -> list[Turn]:
-    """Oldest first. They are read by key, as paging through a namespace takes quadratic time."""
-    await include_strays(memory)
-    found = await memory.turns(row.id for row in await memory.keywords.rows())
-    return sorted(found.values(), key=chronological)
-
-
-async def include_strays(memory: Holdings) -> None:
-    """Index the turns that were put straight into the store, if the count shows any."""
-    known = {row.id for row in await memory.keywords.rows()}
-    stones = memory.marks.tombstones
-    emptied = await memory.stored_turns({name for s in stones for name in s.turns} - known)
-    if await io.has_more_than(memory.store, memory.turns_at, len(known) + len(emptied)):
-        await upgrade.index_missing(memory)
-
-
-async def conversation(memory: Holdings, thread: str, messages: Sequence[AnyMessage]) -> Json:
-    """What was said in a thread, less its secrets and what has been forgotten of it."""
-    known = (await Thread.read_many(memory, [thread])).get(thread)
-    memory = await memory.in_project(known.project if known else None)
-    secrets = [secret for message in messages for secret in secrets_in(message.text)]
-    # Release 0.2.0 noted that it had forgotten something, but left no trace to search by.
-    is_untraced = await io.read_item(memory.store, memory.scope.private("marks"), "forgot")
-    said = []
-    for exchange in exchanges(await views.as_held(memory, thread, messages)):
-        is_unsearched = is_untraced and not exchange.stamp
-        if is_unsearched:
-            is_unsearched = not await memory.stored_turns(exchange.names(thread))
-        for message in exchange.messages:
-            if (role := _ROLES.get(message.type)) and message.text:
-                is_doubtful = is_unsearched and message is not exchange.asked
-                text = FORGOTTEN if is_doubtful else storable(message.text, secrets)
-                said.append({"role": role, "content": text})
-    return {"thread_id": thread, "messages": said}
 
 
 class _Item(BaseModel):
@@ -255,62 +168,3 @@ def _exported(memory: Holdings, item: Json) -> Line | Turn:
     how = {"project": item.get("project"), "edited_away": item.get("edited_away", False)}
     turn = from_json(Turn, item, **how)
     return turn.but(text=storable(turn.text), reply=storable(turn.reply), gaps={})
-
-
-async def erase(memory: Holdings, project: str | None = None) -> tuple[int, int]:
-    """Delete all of a user's records or one project's, unread, so that damaged ones go too.
-
-    Returns how many memories there were, and how many records in all. The marks go last: without
-    them, what is left by a crash could show what was forgotten.
-    """
-    scope, store = memory.scope.in_project(project), memory.store
-    own, private = [await io.read_all(store, at) for at in (scope.memory(), scope.index())]
-    extras = await _of_project(memory, project) if project else []
-    await io.write(store, [*team.pointers(scope, private, delete=True), *extras[:-1]])
-    ordered = sorted([*own, *private], key=lambda item: item.namespace == scope.private("marks"))
-    await io.write(
-        store, [*(PutOp(item.namespace, item.key, None) for item in ordered), *extras[-1:]]
-    )
-    kinds = {EPISODIC, "account", "proposals", *(kind.name for kind in memory.kinds)}
-    return sum(item.namespace[-1] in kinds for item in ordered), len(ordered)
-
-
-async def _of_project(memory: Holdings, project: str) -> list[PutOp]:
-    """The deletions of what a project has outside its namespaces. Its mark is the last."""
-
-    def deleting(at: Namespace, items: Iterable[Item]) -> list[PutOp]:
-        return [PutOp(at, item.key, None) for item in items]
-
-    at = memory.scope.private("threads")
-    items = await io.read_all(memory.store, at, project=project)
-    names = {item.value["id"] for item in items}
-    rated = await io.read_all(memory.store, memory.ratings_at)
-    rated = [item for item in rated if str(item.value.get("thread")) in names]
-    mark = Project(id=project).delete(memory.scope)
-    return [*deleting(memory.ratings_at, rated), *deleting(at, items), mark]
-
-
-async def reembed(memory: Holdings) -> int:
-    """Write again what another embedder indexed. Safe to interrupt and repeat."""
-    await io.embed_ahead(memory.data_format)
-    embedder, count = memory.data_format.embedder, 0
-    for space in await memory.everywhere():
-        shelves = {s.place.namespace: s for s in [*space.shelves, await space.proposals()]}
-        for at in [space.turns_at, *shelves]:
-            items = await io.read_all(space.store, at) if embedder else []
-            old = [
-                i.key
-                for i in items
-                if embedder and i.value.get("embedder") not in (None, embedder.name())
-            ]
-            for start in range(
-                0, len(old), 64
-            ):  # Each is read anew, and then checked for a forget.
-                fresh = await io.read_items(space.store, at, names := old[start : start + 64])
-                values = {key: item.value for key, item in fresh.items() if item}
-                name = {"embedder": embedder.name()} if embedder else {}
-                await space.write(io.put(at, key, value | name) for key, value in values.items())
-                if at == space.turns_at and (await space.load_marks()).tombstones:
-                    await turns.scrub(space, names)
-            count += len(old)
-    return count
