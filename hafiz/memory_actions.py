@@ -14,7 +14,9 @@ from hafiz_memory.messages import is_typed
 from hafiz_memory.records import Day, Thumb
 
 _Short = Annotated[str, Field(min_length=1, max_length=1000)]
-_FOR_USER = ("list", "history", "add", "edit", "rollback", "import", "export", "forget", "erase")
+_FOR_USER = (
+    "list", "history", "add", "edit", "rollback", "import", "learn", "export", "forget", "erase",
+)  # fmt: skip
 _FOR_TEAM = ("list", "history", "add", "edit", "rollback", "approve", "reject", "forget")
 
 
@@ -23,10 +25,14 @@ class Request(BaseModel):
 
     action: Literal[
         "list", "search", "history", "explain", "add", "edit", "rollback", "approve", "reject",
-        "rate", "import", "export", "forget", "erase", "reembed", "users",
+        "rate", "import", "learn", "export", "forget", "erase", "reembed", "users",
     ]  # fmt: skip
     query: str | None = Field(default=None, description="search: what to look for.")
-    limit: int | None = Field(default=None, ge=1, description="search, list: how many at most.")
+    limit: int | None = Field(
+        default=None,
+        ge=1,
+        description="search, list: how many at most. learn: how many model calls.",
+    )
     offset: int = Field(default=0, ge=0, le=10_000, description="search, list: how many to skip.")
     kind: str | None = Field(
         default=None, description="add, list: semantic, procedural, lesson or episodic."
@@ -50,7 +56,10 @@ class Request(BaseModel):
         default=None, description="add, edit: its last day, as YYYY-MM-DD. Empty for none."
     )
     only: str = Field(default="", description="forget: of a turn, only these words.")
-    preview: bool = Field(default=False, description="forget: only list what would go.")
+    preview: bool = Field(
+        default=False, description="forget: only list what would go. learn: only count the calls."
+    )
+    again: bool = Field(default=False, description="learn: begin at the first imported turn.")
     items: list[Any] | None = Field(
         default=None, description="import: {text, at, ref} objects, or the memories of an export."
     )
@@ -228,7 +237,16 @@ async def rate(call: Call, request: Request, memory: MemoryClient) -> Json:
 
 async def import_(call: Call, request: Request, memory: MemoryClient) -> Json:
     added = await memory.aimport_items(items := request.need("items"))
-    return {"result": {"imported": len(added), "unchanged": max(len(items) - len(added), 0)}}
+    count = sum(not (isinstance(each, Turn) and each.continues) for each in added)
+    return {"result": {"imported": count, "unchanged": max(len(items) - count, 0)}}
+
+
+async def learn(call: Call, request: Request, memory: MemoryClient) -> Json:
+    if call.caller.model == "offline" and not request.preview:
+        refuse("no_model", "The keyless model cannot learn from a history. Set HAFIZ_MODEL.")
+    study = await memory.alearn(**request.model_dump(include={"preview", "limit", "again"}))
+    counts = {name: value for name, value in vars(study).items() if name != "written"}
+    return _memories(study.written) | {"result": counts}
 
 
 async def export(call: Call, request: Request, memory: MemoryClient) -> Json:
@@ -276,6 +294,6 @@ ACTIONS: dict[str, Callable[[Call, Request, MemoryClient], Awaitable[Json]]] = {
     action.__name__.rstrip("_"): action
     for action in (
         list_, search, history, explain, add, edit, rollback, approve, reject, rate,
-        import_, export, forget, erase, reembed, users,
+        import_, learn, export, forget, erase, reembed, users,
     )
 }  # fmt: skip

@@ -32,6 +32,8 @@ class Turn:
     """What the assistant is busy with, until it writes again."""
     remembered: list[dict[str, str]] = field(default_factory=list)
     forgot: list[str] = field(default_factory=list)
+    memory_full: bool = False
+    """Whether the turn was not remembered, as the user's memory has no room."""
     usage: Counter[str] = field(default_factory=Counter)
     state: dict[str, Any] = field(default_factory=dict)
 
@@ -69,6 +71,8 @@ class Turn:
                 self.remembered.append(memory)
             case "custom", {"forgot": ids}:
                 self.forgot += ids
+            case "custom", {"memory_full": True}:
+                self.memory_full = True
             case "custom", {"usage": tokens}:
                 self.usage.update(tokens)
             case "messages", [token, _]:  # stream_mode "messages-tuple" sends each token

@@ -13,7 +13,15 @@ import typer
 from hafiz import pauses
 from hafiz.cli import decisions
 from hafiz.cli.common import AsJson, Token, Url, User, err, out, plain, print_json, synchronous
-from hafiz.cli.replies import local_timezone, reply_in, stream_reply, stream_run, user_message
+from hafiz.cli.replies import (
+    local_timezone,
+    reply_in,
+    stream_reply,
+    stream_run,
+    user_message,
+    warn_if_full,
+    whole_turn,
+)
 from hafiz.client import DEFAULT_URL, Failure, connect
 from hafiz.server.ports import free_port
 
@@ -44,12 +52,16 @@ async def say(
     async with connect(url, token, user) as server:
         thread_id = await server.thread(thread)
         context = {"collection": collection, "timezone": local_timezone()}
-        state = await server.run("assistant", user_message(text), thread=thread_id, **context)
-    reply = reply_in(state)
+        turn = await whole_turn(
+            server, thread_id, input=user_message(text), context=server.context(**context)
+        )
+    reply = reply_in(turn.state)
     if as_json:
-        print_json({"reply": reply, "thread_id": thread_id, "paused": "__interrupt__" in state})
+        flags = {"paused": "__interrupt__" in turn.state, "memory_full": turn.memory_full}
+        print_json({"reply": reply, "thread_id": thread_id} | flags)
     else:
         out.print(plain(reply))
+    warn_if_full(turn)
 
 
 @app.command()

@@ -3,11 +3,13 @@
 import asyncio
 import json
 import re
+import sys
 from collections.abc import Callable, Coroutine
 from functools import wraps
 from typing import Annotated, Any, ParamSpec
 
 import typer
+from rich import progress
 from rich.console import Console
 from rich.text import Text
 
@@ -38,6 +40,20 @@ def plain(text: object, style: str = "") -> Text:
 def print_json(value: object) -> None:
     text = json.dumps(value, ensure_ascii=False, indent=2)
     print(re.sub("[\x7f-\x9f]", lambda control: f"\\u{ord(control[0]):04x}", text))
+
+
+def progress_bars() -> progress.Progress:
+    """Bars tied to the real stderr, which stays theirs while langsmith's output is hidden."""
+    console = Console(file=sys.stderr)
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    )
 
 
 def synchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from hafiz.cli.common import AsJson, Token, Url, User, print_json, synchronous
+from hafiz.cli.common import AsJson, Token, Url, User, print_json, progress_bars, synchronous
 from hafiz.client import DEFAULT_URL, Failure, connect
 
 app = typer.Typer()
@@ -96,7 +96,7 @@ async def evaluate(
             raise Failure("--mode, --translation, --leave-out and --fit are for --questions.")
         corpus = conversations.corpus_beside(file)
         talks = sample(conversations.read_conversations(file), limit, seed)
-        with output.progress_bars() as bars:
+        with progress_bars() as bars:
             bench = Bench(file.resolve().parent.name, bars, upload, concurrency, seconds)
             async with connect(url, token, user) as server:
                 result = await chat.evaluate_conversations(server, bench, corpus, talks, model)
@@ -115,7 +115,7 @@ async def evaluate(
         seed=seed,
     )
     modes = [each.value for each in dict.fromkeys(mode or [_Mode.ADAPTIVE])]
-    with output.progress_bars() as bars:
+    with progress_bars() as bars:
         bench = Bench(folder.resolve().name, bars, upload, concurrency, seconds)
         async with connect(url, token, user) as server:
             results = await evaluate_documents(server, bench, plan, modes, model)
@@ -156,7 +156,7 @@ async def evaluate_memory(
 
     talks = [replace(c, probes=sample(c.probes, limit, seed)) for c in read_conversations(file)]
     _stop_gently()
-    with output.progress_bars() as bars:
+    with progress_bars() as bars:
         bench = Bench(file.stem, bars, upload, concurrency, seconds)
         result = await memory.evaluate_memory(url, bench, talks, answers or bool(model), model)
     if as_json:

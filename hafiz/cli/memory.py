@@ -3,16 +3,14 @@
 import asyncio
 import json
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
-from rich.table import Table
 
 from hafiz.cli.common import AsJson, Token, Url, User, err, out, plain, print_json, synchronous
-from hafiz.client import DEFAULT_URL, Failure, connect
-from hafiz.memory_file import read_items
+from hafiz.cli.memory_views import print_forgotten, print_memories, print_plan
+from hafiz.client import DEFAULT_URL, Connection, Failure, connect
 from store_config.namespaces import thread_id as id_of_thread
 
 app = typer.Typer()
@@ -23,44 +21,43 @@ Id = Annotated[str, typer.Argument(help="As `list` and `history` show it.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Team = Annotated[bool, typer.Option("--team", help="The team's memory, which admins change.")]
 ForUser = Annotated[str | None, typer.Option(help="Another user's memory. For admins.")]
+InProject = Annotated[str | None, typer.Option(help="A project's memory.")]
+Thread = Annotated[str | None, typer.Option(help="The name given to `say` or `chat`.")]
+ThreadId = Annotated[str | None, typer.Option(help="Or the conversation's id.")]
+MessageId = Annotated[str | None, typer.Option(help="The reply. Default: the last.")]
 When = Annotated[
     str | None, typer.Option(help="When a lesson applies, or the question that a fact answers.")
 ]
 
 EXPORTED = ("memories", "ratings", "conversations")
-_KINDS = {"semantic": "fact", "procedural": "rule", "episodic": "turn"}
-_DETAILS = {
-    "when": "when: {}",
-    "always": "always matters",
-    "valid_until": "last day: {}",
-    "key": "key: {}",
-    "replaces": "in place of {}",
-    "duplicate_of": "says the same as {}",
-    "rating": "rated {}",
-}
-_REPLY_CHARS = 200
 
 
 @memory.command("list")
 def list_(
     kind: Annotated[str | None, typer.Option(help="fact, rule, lesson or episodic.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the latest so many.")] = None,
-    team: Team = False, for_user: ForUser = None,
+    edited_away: Annotated[
+        bool, typer.Option("--edited-away", help="What no longer counts: its message was edited.")
+    ] = False,
+    team: Team = False, for_user: ForUser = None, project: InProject = None,
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Show the facts, rules, lessons and turns that hold now, and what awaits approval."""
     request = {"kind": kind, "limit": limit, "for_team": team, "for_user": for_user}
-    show(_run(url, token, user, action="list", **request), as_json)
+    show(
+        _run(url, token, user, project, action="list", edited_away=edited_away, **request), as_json
+    )
 
 
 @memory.command()
 def search(
     query: str,
     limit: Annotated[int, typer.Option(min=1)] = 10,
+    project: InProject = None,
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Search memory as the assistant does."""
-    show(_run(url, token, user, action="search", query=query, limit=limit), as_json)
+    show(_run(url, token, user, project, action="search", query=query, limit=limit), as_json)
 
 
 @memory.command()
@@ -85,22 +82,29 @@ def add(
         str | None,
         typer.Option(help="For admins: a name to replace it by. The user cannot change it."),
     ] = None,
-    team: Team = False, for_user: ForUser = None,
+    team: Team = False, for_user: ForUser = None, project: InProject = None,
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Save a fact, a rule or a lesson."""
     line = {"kind": kind, "text": text, "when": when, "always": always, "until": until, "key": key}
-    show(_run(url, token, user, action="add", for_team=team, for_user=for_user, **line), as_json)
+    output = _run(url, token, user, project, action="add", for_team=team, for_user=for_user, **line)
+    show(output, as_json)
 
 
 @memory.command()
 def edit(
-    revision: Id, text: str, when: When = None, team: Team = False, for_user: ForUser = None,
+    revision: Id, text: str, when: When = None,
+    until: Annotated[
+        str | None, typer.Option(help='Its last day, as YYYY-MM-DD, or "" for none.')
+    ] = None,
+    team: Team = False, for_user: ForUser = None,
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Correct a fact, a rule or a lesson."""
-    request = {"revision": revision, "text": text, "when": when, "for_user": for_user}
-    show(_run(url, token, user, action="edit", for_team=team, **request), as_json)
+    request = {"revision": revision, "text": text, "when": when, "until": until}
+    show(
+        _run(url, token, user, action="edit", for_team=team, for_user=for_user, **request), as_json
+    )
 
 
 @memory.command()
@@ -118,7 +122,7 @@ def approve(
     id: Id, team: Team = False,
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
-    """Accept a rule that was proposed to you or, with --team, a lesson for everyone."""
+    """Accept a proposed rule, keep what is held back or, with --team, share a lesson."""
     show(_run(url, token, user, action="approve", id=id, for_team=team), as_json)
 
 
@@ -127,44 +131,57 @@ def reject(
     id: Id, team: Team = False,
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
-    """Turn down a proposal."""
-    show(_run(url, token, user, action="reject", id=id, for_team=team), as_json)
+    """Turn down a proposal, or delete what is held back of a memory."""
+    output = _run(url, token, user, action="reject", id=id, for_team=team)
+    show(output, as_json, otherwise="Deleted.")
 
 
 @memory.command()
 @synchronous
 async def rate(
     rating: Annotated[Literal["up", "down", "none"], typer.Argument(help="none takes it back.")],
-    thread: Annotated[str | None, typer.Option(help="The name given to `say` or `chat`.")] = None,
-    thread_id: Annotated[str | None, typer.Option(help="Or the conversation's id.")] = None,
-    message_id: Annotated[str | None, typer.Option(help="The reply. Default: the last.")] = None,
+    thread: Thread = None, thread_id: ThreadId = None, message_id: MessageId = None,
     comment: Annotated[str | None, typer.Option(help="Why. It becomes a lesson.")] = None,
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Rate a reply."""
-    if (thread is None) == (thread_id is None):
-        raise Failure("Name the conversation with either --thread or --thread-id.")
     async with connect(url, token, user) as server:
         request = {
             "action": "rate",
             "rating": None if rating == "none" else rating,
-            "thread_id": thread_id if thread is None else id_of_thread(server.user, thread),
+            "thread_id": _named(server, thread, thread_id),
             "message_id": message_id,
             "comment": comment,
         }
         show(await server.run("memory", request), as_json)
 
 
-@memory.command("import")
-def import_(
-    file: Annotated[Path, typer.Argument(help="An export, or JSON Lines of {text, at, ref}.")],
+@memory.command()
+@synchronous
+async def explain(
+    thread: Thread = None, thread_id: ThreadId = None, message_id: MessageId = None,
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
-    """Add memories from a file. Repeating it adds nothing twice."""
-    items = read_items(file)
-    with err.status(f"Importing {len(items):,} memories…"):
-        output = _run(url, token, user, action="import", items=items)
-    show(output, as_json)
+    """List the memories that were shown to the model for a reply."""
+    async with connect(url, token, user) as server:
+        request = {"thread_id": _named(server, thread, thread_id), "message_id": message_id}
+        output = await server.run("memory", {"action": "explain"} | request)
+    if as_json:
+        print_json(output)
+    elif output["memories"]:
+        out.print("These were shown to the model for that reply. It may not have used them.")
+        print_memories(output["memories"])
+        err.print(
+            "To change one: hafiz memory edit ID TEXT, or hafiz memory forget ID", style="dim"
+        )
+    else:
+        out.print("No memory that is still held was shown to the model for that reply.")
+
+
+def _named(server: Connection, thread: str | None, thread_id: str | None) -> str | None:
+    if (thread is None) == (thread_id is None):
+        raise Failure("Name the conversation with either --thread or --thread-id.")
+    return thread_id if thread is None else id_of_thread(server.user, thread)
 
 
 @memory.command()
@@ -190,14 +207,21 @@ def write_export(output: dict[str, Any], file: Path | None) -> None:
 @memory.command()
 def forget(
     ids: Annotated[list[str], typer.Argument(help="As `list` and `history` show them.")],
-    preview: Annotated[bool, typer.Option("--preview", help="Only show what is linked.")] = False,
+    preview: Annotated[bool, typer.Option("--preview", help="Only show what would go.")] = False,
+    only: Annotated[str, typer.Option(help="Of a turn, only these words.")] = "",
     yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
     team: Team = False, for_user: ForUser = None,
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Delete memories, their history and whatever repeats them."""
     request = {"id": ids, "preview": preview, "for_team": team, "for_user": for_user}
-    show(_run(url, token, user, action="forget", **request), as_json)
+    output = _run(url, token, user, action="forget", only=only, **request)
+    if as_json:
+        print_json(output)
+    elif preview:
+        print_plan(output)
+    else:
+        print_forgotten(output["result"])
 
 
 @memory.command()
@@ -225,24 +249,28 @@ def reembed(
     show(_run(url, token, user, action="reembed", everyone=everyone), as_json)
 
 
-def _run(url: str, token: str | None, user: str | None, **request: Any) -> dict[str, Any]:
+def _run(
+    url: str, token: str | None, user: str | None, project: str | None = None, /, **request: Any
+) -> dict[str, Any]:
     async def run() -> dict[str, Any]:
         async with connect(url, token, user) as server:
-            return await server.run("memory", request)
+            return await server.run("memory", request, project=project)
 
     return asyncio.run(run())
 
 
-def show(output: dict[str, Any], as_json: bool, *, whole: bool = False) -> None:
+def show(
+    output: dict[str, Any], as_json: bool, *, whole: bool = False, otherwise: str = "No memories."
+) -> None:
     if as_json:
         print_json(output)
     elif output["result"]:
         for name, value in output["result"].items():
             out.print(plain(f"{name}: {_brief(value)}"))
     elif output["memories"]:
-        out.print(_table(output["memories"], whole))
+        print_memories(output["memories"], whole=whole)
     else:
-        out.print("No memories.")
+        out.print(otherwise)
 
 
 def _brief(value: Any) -> str:
@@ -251,35 +279,3 @@ def _brief(value: Any) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{count} {name}" for name, count in value.items())
     return ", ".join(value) or "none" if isinstance(value, list) else str(value)
-
-
-def _table(memories: list[dict[str, Any]], whole: bool) -> Table:
-    table = Table(box=None, pad_edge=False)
-    for heading in ("id", "kind", "date", "text"):
-        table.add_column(heading, no_wrap=heading != "text", overflow="fold")
-    for each in memories:
-        kind = [each.get("status"), each.get("scope"), _KINDS.get(each["kind"], each["kind"])]
-        date, text = each["at"][:10], plain(each["text"])
-        if "until" in each:
-            date += f" to {(each['until'] or 'now')[:10]}"
-        for detail in _details(each, whole):
-            text.append(plain(f"\n{detail}", "dim"))
-        table.add_row(
-            plain(each.get("revision", each["id"])),
-            plain("\n".join(word for word in kind if word not in (None, "active", "user"))),
-            plain(date),
-            text,
-        )
-    return table
-
-
-def _details(memory: dict[str, Any], whole: bool) -> Iterator[str]:
-    for name, label in _DETAILS.items():
-        if memory.get(name):
-            yield label.format(memory[name])
-    yield from (f"example: {each}" for each in memory.get("examples", ()))
-    if reply := memory.get("reply"):
-        is_cut = not whole and len(reply) > _REPLY_CHARS
-        yield f"reply: {reply[:_REPLY_CHARS]}…" if is_cut else f"reply: {reply}"
-    if "until" in memory and (source := memory["source"])["thread"]:
-        yield f"«{source['quote']}», " * bool(source["quote"]) + f"in thread {source['thread']}"

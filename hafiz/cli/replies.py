@@ -56,6 +56,27 @@ async def stream_run(server: Connection, thread: str, **run: Any) -> None:
         out.print(plain(f"  [remembered: {memory['text']}]", "dim"))
     if turn.forgot:
         out.print(plain(f"  [forgot: {', '.join(turn.forgot)}]", "dim"))
+    warn_if_full(turn)
+
+
+async def whole_turn(server: Connection, thread: str, **run: Any) -> Turn:
+    """A run, once it has ended. It is streamed, as only the stream says that memory is full."""
+    turn = Turn()
+    modes: Any = ["custom", "values"]
+    parts = server.sdk.runs.stream(
+        thread, "assistant", stream_mode=modes, on_disconnect="continue", **run
+    )
+    async for _ in turn.follow(parts):
+        pass
+    return turn
+
+
+def warn_if_full(turn: Turn) -> None:
+    if turn.memory_full:
+        err.print(
+            "Memory is full, so this turn was not remembered. Make room with: hafiz memory forget",
+            style="yellow",
+        )
 
 
 class _Screen:

@@ -1,31 +1,15 @@
 """Where results go: progress and notes to stderr, tables or JSON to stdout, the report to disk."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from rich import box, progress, table
-from rich.console import Console
+from rich import box, table
 
 from hafiz.cli.common import err, out, plain
 from hafiz.client import Failure
 from hafiz.evaluation.experiment import Json
 from hafiz.evaluation.tables import Table
 from store_config.text import printable
-
-
-def progress_bars() -> progress.Progress:
-    """Bars tied to the real stderr, which stays theirs while langsmith's output is hidden."""
-    console = Console(file=sys.stderr)
-    return progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    )
 
 
 def print_tables(tables: Sequence[Table]) -> None:

@@ -45,5 +45,11 @@ def _of_run(run: dict[str, Any], is_kept: bool) -> Intent:
     action = given.get("action") if graph == "memory" else None
     if action in _DELETING_ACTIONS or (graph == "ingest" and given.keys() == {"remove"}):
         return "delete"
-    only_reads = action in _READING_ACTIONS or graph == "rag" or (graph == "ingest" and not given)
+    only_counts = action == "learn" and given.get("preview") is True
+    only_reads = (
+        only_counts
+        or action in _READING_ACTIONS
+        or graph == "rag"
+        or (graph == "ingest" and not given)
+    )
     return "read" if only_reads and not is_kept else "write"

@@ -4,9 +4,9 @@ import gc
 import pytest
 from langsmith.utils import get_env_var
 
+from hafiz.cli.common import progress_bars
 from hafiz.client import Failure
 from hafiz.evaluation.experiment import Bench
-from hafiz.evaluation.output import progress_bars
 from tests.support.langsmith_mock import LangSmithMock
 
 CASES = [({"n": n}, {"double": 2 * n}) for n in range(5)]

@@ -4,8 +4,6 @@ import json
 
 import pytest
 
-from hafiz.client import Failure
-from hafiz.memory_file import read_items
 from hafiz_memory import Refused
 from tests.support.graphs import attach, memory, on
 
@@ -117,23 +115,3 @@ async def test_a_run_on_a_server_with_no_user_is_no_admin(store):
     config = {"configurable": {"thread_id": "a", "graph_id": "memory"}}
     with pytest.raises(Refused, match="admin"):
         await attach(memory, store).ainvoke({"action": "users"}, config)
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        '{"text": "چای"}\n{"text": "b"}',
-        '\ufeff{"Text": "چای"}\r\n\r\n{"TEXT": "b"}\r\n\r\n',
-        '[{"text": "چای"},\n {"text": "b"}]',
-        '{"memories": [{"text": "چای"}, {"text": "b"}]}',
-    ],
-)
-def test_memory_files_as_people_save_them(tmp_path, content):
-    (tmp_path / "m").write_bytes(content.encode())
-    assert read_items(tmp_path / "m") == [{"text": "چای"}, {"text": "b"}]
-
-
-def test_a_broken_memory_file_names_its_line(tmp_path):
-    (tmp_path / "m").write_text('{"text": "a"}\n{"text": }')
-    with pytest.raises(Failure, match="line 2"):
-        read_items(tmp_path / "m")

@@ -22,6 +22,7 @@ from . import (
     recall,
     reembedding,
     revisions,
+    studying,
     team,
     threads,
     turns,
@@ -60,6 +61,7 @@ from .reflect import Learned, Reflector
 from .scope import PRIVATE, USERS, Scope, unlabel
 from .secrets import secrets_in, storable
 from .shelves import Shelf
+from .studying import Study
 from .threads import Thread
 
 
@@ -338,6 +340,22 @@ class MemoryClient:
         reflector = Reflector(self._ask, self._zone, model_name)
         return await reflector.run(await self.holdings(), thread, quiet_seconds)
 
+    async def alearn(
+        self, *, preview: bool = False, limit: int | None = None, again: bool = False
+    ) -> Study:
+        """Learn facts, rules and lessons from imported turns. It goes on where it last stopped.
+
+        Args:
+            preview: Call no model, and only say in `calls_left` how many calls it will take.
+            limit: Stop after so many calls.
+            again: Begin at the first imported turn, as for a better model.
+        """
+        if not self._ask:
+            refuse("no_model", "Learning needs a model: give `model` to Memory or MemoryClient.")
+        reflector = Reflector(self._ask, self._zone, is_import=True)
+        memory = await self.holdings()
+        return await studying.study(memory, reflector, 0 if preview else limit, again=again)
+
     # Deleting
 
     async def aforget(
@@ -432,6 +450,7 @@ class MemoryClient:
     reject = blocking(areject)
     rate = blocking(arate)
     reflect = blocking(areflect)
+    learn = blocking(alearn)
     forget = blocking(aforget)
     erase = blocking(aerase)
     reembed = blocking(areembed)

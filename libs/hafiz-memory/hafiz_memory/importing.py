@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Annotated, Any, Self
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import ValidationError
 
 from . import revisions, turns, upgrade
 from .blocking import off_loop
@@ -12,6 +14,7 @@ from .codec import from_json
 from .errors import Refused, refuse
 from .formats import Json
 from .holdings import Holdings
+from .items import Item
 from .marks import Branch
 from .records import (
     EPISODIC,
@@ -20,37 +23,17 @@ from .records import (
     MAX_TURN_CHARS,
     RULES,
     Line,
-    Text,
-    Time,
     Turn,
     clock,
     key_of,
     new_id,
     now,
 )
-from .secrets import storable
+from .secrets import secrets_in, storable
 from .text import fingerprint
 from .threads import Thread
 
 MAX_ITEMS = 100_000
-
-
-class _Item(BaseModel):
-    model_config = ConfigDict(extra="allow")
-
-    text: Annotated[Text, Field(max_length=MAX_TURN_CHARS)]
-    at: Time | None = None
-    ref: str | int | None = None
-    kind: str = EPISODIC
-    reply: Annotated[str, Field(max_length=MAX_TURN_CHARS)] | None = None
-    thread: Annotated[Text, Field(max_length=200)] | None = None
-    always: bool = False
-
-    @model_validator(mode="after")
-    def _dated(self) -> Self:
-        if self.model_extra and not self.at:  # One of them may be its time, under another name.
-            raise ValueError(f"it has {', '.join(self.model_extra)} but no `at`")
-        return self
 
 
 async def import_items(memory: Holdings, items: Sequence[Any]) -> list[Line | Turn]:
@@ -77,8 +60,7 @@ async def import_items(memory: Holdings, items: Sequence[Any]) -> list[Line | Tu
                 space.shelf(kind), {e.revision: e for e in lines if e.kind == kind}
             )
         if stored := [each for each in new if isinstance(each, Turn)]:
-            await turns.add(space, stored)
-            await _note_threads(space, stored)
+            await _add_turns(space, stored)
     return added
 
 
@@ -117,17 +99,28 @@ async def _keep_branches(memory: Holdings, added: Sequence[Turn], old: Sequence[
         )
 
 
-async def _note_threads(memory: Holdings, added: Sequence[Turn]) -> None:
-    """With no time, so that no scheduled reflection reads an imported history unasked."""
-    tips = {turn.thread: turn.id for turn in added if turn.thread}
+async def _add_turns(memory: Holdings, new: Sequence[Turn]) -> None:
+    """A conversation may come in several calls, so its first turn here follows the last before.
+
+    Its thread is noted with no time, so that no scheduled reflection reads it unasked.
+    """
+    tips = {turn.thread: turn.id for turn in new if turn.thread}
     known, project = await Thread.read_many(memory, tips), memory.scope.project
-    new = (Thread(id=t, tip=tip, project=project, seconds=0) for t, tip in tips.items())
-    await memory.write(thread.put(memory.scope) for thread in new if thread.id not in known)
+    live = {name for name, thread in known.items() if thread.seconds}
+    ids = {turn.id for turn in new}  # The same import may be running twice.
+    before = {name: t.tip for name, t in known.items() if name not in live and t.tip not in ids}
+    linked = [
+        turn if turn.parent or turn.message else turn.but(parent=before.get(turn.thread or ""))
+        for turn in new
+    ]
+    await turns.add(memory, linked)
+    noted = (Thread(id=t, tip=tip, project=project, seconds=0) for t, tip in tips.items())
+    await memory.write(thread.put(memory.scope) for thread in noted if thread.id not in live)
 
 
 def _records(memory: Holdings, items: Sequence[Any]) -> tuple[list[Line | Turn], list[Json]]:
     """The records, and the turns among the items that an earlier release exported."""
-    records, old, first, seen = list[Line | Turn](), list[Json](), clock(), Counter[str]()
+    records, old, transcript = list[Line | Turn](), list[Json](), _Transcript()
     for number, item in enumerate(items):
         try:
             if isinstance(item, dict) and item.get("kind") and "version" in item:
@@ -135,20 +128,13 @@ def _records(memory: Holdings, items: Sequence[Any]) -> tuple[list[Line | Turn],
                     records.append(record := _exported(memory, item))
                     old += [item] * (isinstance(record, Turn) and item["version"] < 3)
                 continue
-            given = _Item.model_validate(item)
+            given = Item.model_validate(item)
             if (kind := memory.kind_named(given.kind)) == EPISODIC:
-                named = given.model_dump(include={"text", "at", "ref", "thread"}, exclude_none=True)
-                seen[same := new_id(named)] += 1  # A transcript may say "Yes." twice.
-                texts = {"text": storable(given.text), "reply": storable(given.reply or "")}
-                place = {"id": new_id(same, seen[same]), "order": first + number, "at": now()}
-                records.append(Turn.model_validate(place | named | texts))
+                records += transcript.turns_of(given)
             elif kind == LESSONS.name:
                 refuse("unknown_kind", "A lesson needs its `when`, so it is saved with `add`.")
             else:
-                line = revisions.said(kind, given.text, at=given.at, always=given.always)
-                key = new_id(kind, fingerprint(line.text), None, None, [])
-                key = revisions.unforgotten(memory, key)
-                records.append(line.but(id=key, revision=key, ref=given.ref))
+                records.append(_line(memory, kind, given))
         except ValidationError as error:
             problem = error.errors()[0]
             where = ", ".join(map(str, [f"Item {number + 1}", *problem["loc"][:1]]))
@@ -158,6 +144,62 @@ def _records(memory: Holdings, items: Sequence[Any]) -> tuple[list[Line | Turn],
     live = {each.id for each in [*records, *(e for s in memory.own for e in s.stored.values())]}
     settled = upgrade.settled(old, live, [])
     return [*records, *(r for r in settled if isinstance(r, Turn) or memory.has(LESSONS))], old
+
+
+@dataclass
+class _Transcript:
+    """Gives the turns of one call their ids, their order and their parents."""
+
+    order: int = field(default_factory=clock)
+    seen: Counter[str] = field(default_factory=Counter)
+    tips: dict[str, str] = field(default_factory=dict)
+
+    def turns_of(self, item: Item) -> list[Turn]:
+        """One, unless a side is over the limit. The reply then begins where the text ends."""
+        self.seen[same := new_id(item.naming)] += 1  # A transcript may say "Yes." twice.
+        name, found = new_id(same, item.nth or self.seen[same]), list[Turn]()
+        texts = _parts(storable(item.text))
+        replies = _parts(storable(item.reply or "", secrets_in(item.text)))
+        sides = zip_longest(texts, [""] * (len(texts) - 1) + replies, fillvalue="[continued]")
+        for text, reply in sides:
+            self.order += 1
+            turn = Turn(
+                id=new_id(name, len(found)) if found else name,
+                text=text,
+                reply=reply,
+                at=item.at or now(),
+                order=self.order,
+                ref=item.ref,
+                thread=item.thread,
+                parent=found[-1].id if found else self.tips.get(item.thread or ""),
+                continues=bool(found),
+                outside=item.outside,
+            )
+            found.append(turn)
+        if item.thread:
+            self.tips[item.thread] = found[-1].id
+        return found
+
+
+def _parts(text: str) -> list[str]:
+    """Each but the last ends with a line or a word, if one ends near the limit."""
+    parts, start = list[str](), 0
+    while len(text) - start > MAX_TURN_CHARS:
+        limit = start + MAX_TURN_CHARS
+        breaks = (text.rfind(each, limit - 2000, limit) + 1 for each in "\n ")
+        end = next(filter(None, breaks), limit)
+        parts.append(text[start:end])
+        start = end
+    return [*parts, text[start:]]
+
+
+def _line(memory: Holdings, kind: str, item: Item) -> Line:
+    """One with a `ref` is the same record at each import, so it stays forgotten."""
+    line = revisions.said(kind, item.text, at=item.at, always=item.always, valid_until=item.until)
+    key = new_id(kind, fingerprint(line.text), None, None, [])
+    if item.ref is None:
+        key = revisions.unforgotten(memory, key)
+    return line.but(id=key, revision=key, ref=item.ref)
 
 
 def _exported(memory: Holdings, item: Json) -> Line | Turn:

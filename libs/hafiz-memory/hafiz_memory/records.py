@@ -225,6 +225,8 @@ class Turn(Memorable):
     reply_id: str | None = None
     parent: str | None = None
     """The turn before it, on its branch."""
+    continues: bool = False
+    """Whether it is the rest of its parent, which was imported and too long for one turn."""
     checkpoint: str | None = None
     speakers: list[str] = Field(default_factory=list)
     """The names of others who spoke in `text`, which is then not the user's word."""
