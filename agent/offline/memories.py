@@ -1,4 +1,4 @@
-"""Choosing which of `search_memory`'s results to show. They keep its order, newest first."""
+"""Choosing which of `search_memory`'s results to show, newest first."""
 
 import re
 from collections.abc import Sequence
@@ -16,6 +16,7 @@ from hafiz.marks import escaped
 from store_config.embeddings import embeddings
 
 _LINE = re.compile(r"^\[(\S+)\] (\d{4}-\d\d-\d\d) (fact|rule|user|team \w+): (.+)$", re.MULTILINE)
+_ORDER = re.compile(r"^Order on [\d-]+: (.+)$", re.MULTILINE)
 _FITS, _SURE, _NEWER, _OLDER = 0.4, 0.5, 0.3, 0.45  # cosine similarities
 _UNRELATED = -5  # a logit of the cross-encoder
 
@@ -38,6 +39,14 @@ class Line(NamedTuple):
         return coverage(set(subject_words(text)), self.text) > 0.6
 
 
+def _newest_first(result: str) -> list[Line]:
+    """Matches come best first, followed by the order of those that share a day."""
+    ids = [name for day in _ORDER.findall(result) for name in day.split(", then ")]
+    places = {name: place for place, name in enumerate(ids)}
+    lines = [Line(*match) for match in _LINE.findall(result)]
+    return sorted(lines, key=lambda line: (line.day, places.get(line.id, 0)), reverse=True)
+
+
 async def statements(result: ToolMessage | None, question: str) -> list[Line]:
     """Facts, rules, and the messages that state something: no questions, requests or searches."""
 
@@ -47,7 +56,7 @@ async def statements(result: ToolMessage | None, question: str) -> list[Line]:
         return intent_of(text).kind == "statement" and bool(said) and not is_search
 
     asked = set(content_words(question))
-    lines = [Line(*match) for match in _LINE.findall(result.text if result else "")]
+    lines = _newest_first(result.text if result else "")
     said = {line.text for line in lines if line.kind == "user" and states(line.text)}
     said -= await greetings(said)
     return [line for line in lines if line.kind != "user" or line.text in said]

@@ -110,11 +110,57 @@ async def test_the_model_can_list_a_period_and_page_through_it(hafiz, openai):
         result = await found_by(hafiz, openai, "search_memory", **arguments)
         return result.splitlines()[0], [int(n) for n in re.findall(r"Invoice (\d+)", result)]
 
-    assert (await search(since="2020-01-03", until="2020-01-05"))[1] == [5, 4, 3]
+    assert (await search(since="2020-01-03", until="2020-01-05"))[1] == [3, 4, 5]
     (summary, first), (_, second) = [await search(query="invoices", page=n) for n in (1, 2)]
     assert "There are 8 more: ask for page 2" in summary
     assert sorted(first + second) == list(range(1, 29))
     assert "YYYY-MM-DD" in (await search(since="yesterday"))[0]
+
+
+async def test_search_gives_matches_only_and_best_first(hafiz, openai):
+    said = ["The boiler in the loft leaks", "The boiler was serviced", "Thanks, bye!"]
+    items = [{"text": text, "at": f"2021-03-04T0{n}:00"} for n, text in enumerate(said)]
+    await hafiz.memory("import", items=[*CHATTER, *items])
+    result = await found_by(hafiz, openai, "search_memory", query="leaking boiler")
+    summary, best, second, order = result.splitlines()
+    assert (summary, said[0] in best, said[1] in second) == ("2 memories, best first.", True, True)
+    assert order == f"Order on 2021-03-04: {best[1:13]}, then {second[1:13]}"
+    for arguments in ({"query": "Zebulon"}, {"query": "boiler", "until": "2020-12-31"}):
+        result = await found_by(hafiz, openai, "search_memory", **arguments)
+        assert result.startswith("Nothing matches.")
+        assert "\n" not in result
+
+
+async def test_a_match_in_a_period_is_found_behind_better_ones_outside_it(hafiz, openai):
+    later = [{"text": f"Invoice {n}", "at": "2022-01-01"} for n in range(150)]
+    await hafiz.memory("import", items=[CHATTER[0], *later])
+    result = await found_by(hafiz, openai, "search_memory", query="invoice", until="2020-12-31")
+    assert re.findall(r"user: (.*)", result) == [CHATTER[0]["text"]]
+
+
+async def test_the_outline_of_a_period_covers_it_though_one_day_was_busy(hafiz, openai):
+    months = [{"text": f"Month {n}. {FILLER}", "at": f"2020-0{n}-10"} for n in range(1, 5)]
+    busy = [{"text": f"Line {n}", "reply": "Noted.", "at": "2020-04-30"} for n in range(60)]
+    await hafiz.memory("import", items=[*months, *busy])
+    first, second = [
+        await found_by(hafiz, openai, "search_memory", since="2020-01-01", page=n) for n in (1, 2)
+    ]
+    assert re.findall(r"Month (\d)", first) == ["1", "2", "3", "4"]
+    assert "There are 24 more: ask for page 2" in first
+    assert "a sample from 2020-01-10 to 2020-04-30" in first
+    assert max(map(len, first.splitlines()[1:])) < 200
+    assert "Noted." not in first
+    lines = [[int(n) for n in re.findall(r"Line (\d+)", page)] for page in (first, second)]
+    assert lines[0] == sorted(lines[0])
+    assert sorted(lines[0] + lines[1]) == list(range(60))
+
+
+async def test_the_outline_of_a_subject_is_in_order_across_conversations(hafiz, openai):
+    said = ["I sketched the shed", f"{FILLER} The shed has walls now.", "Shed painted"]
+    items = [{"text": t, "at": f"2021-0{n + 1}-01", "thread": f"t{n}"} for n, t in enumerate(said)]
+    await hafiz.memory("import", items=[*CHATTER, *items])
+    result = await found_by(hafiz, openai, "search_memory", query="shed", outline=True)
+    assert re.findall(r"sketched|walls|painted|Invoice", result) == ["sketched", "walls", "painted"]
 
 
 async def test_plain_text_put_into_the_store_counts_and_junk_does_not(hafiz, openai, store):

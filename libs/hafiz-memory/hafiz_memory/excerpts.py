@@ -7,6 +7,8 @@ from datetime import tzinfo
 from .recall import Span
 from .records import MAX_LINE_CHARS, SIDES, Kind, Line, Turn, key_of, parse_time
 
+LINE_OVERHEAD = 38
+"""About the characters that an excerpt's id, day and speaker take."""
 _RATED = {"down": "The user rated your reply down", "up": "The user rated your reply up"}
 
 
@@ -58,9 +60,18 @@ def excerpts(
         text = indented(text) if keep_layout else plain(text)
         if side == "text":
             speaker = "others, by name" if turn.speakers else speaker
+        if not lines:  # They must show when the reply is all that does.
             text += _remarks(turn, remarks)
         lines.append(f"{name_of(turn)} {day_of(turn, zone)} {speaker}: {text}")
     return lines
+
+
+def opening_of(text: str, span: Span, length: int) -> Span:
+    """The start of a span of the text, up to the end of a word."""
+    if span.end - span.start <= length:
+        return span
+    space = text.rfind(" ", span.start + length // 2, span.start + length)
+    return span._replace(end=space if space > 0 else span.start + length)
 
 
 def plain(text: str) -> str:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from . import recall
 from .blocking import gather
-from .excerpts import dated, day_of, excerpts, name_of, told
+from .excerpts import LINE_OVERHEAD, dated, day_of, excerpts, name_of, told
 from .holdings import Holdings
 from .recall import Hit, Queries, Span, scored_pieces
 from .records import MAX_RULES, RULES, Kind, Line, Side, Turn, chronological
@@ -51,7 +51,7 @@ _USERS_SHARE, _WEAK_SHARE, _LINES_SHARE = 0.75, 0.15, 0.25  # of the room for no
 # of matching by accident, so it raises the bar.
 _MAX_LESSONS, _MAY_APPLY, _PER_EXAMPLE, _APPLIES = 4, 0.32, 0.015, 0.45
 _MAX_SEARCHED = 2000  # Past so many lines, a turn matches the left-out ones by keyword alone.
-_LINE_OVERHEAD, _FACTS_A_DATE, _ACCOUNT_CHARS = 38, 8, 40_000
+_FACTS_A_DATE, _ACCOUNT_CHARS = 8, 40_000
 
 
 class Constant(NamedTuple):
@@ -236,14 +236,14 @@ def _fitting(
     """
     chosen, shown_in = dict.fromkeys(first), dict[str, str]()
     also_on = defaultdict[str, list[str]](list)
-    used, weak_room = sum(s.end - s.start + _LINE_OVERHEAD for s in first), _WEAK_SHARE * room
+    used, weak_room = sum(s.end - s.start + LINE_OVERHEAD for s in first), _WEAK_SHARE * room
     by_id = {hit.record.id: hit for hit in hits}
     near = {hit.record.thread for hit in hits if hit.close}
     limits: dict[Side, float] = {"text": _USERS_SHARE * room, "reply": room}
     for side, limit in limits.items():
         scores = {s: n for hit in hits for s, n in scored_pieces(hit, side).items()}
         for span in sorted(scores, key=lambda span: -scores[span]):
-            turn, cost = by_id[span.id].record, span.end - span.start + _LINE_OVERHEAD
+            turn, cost = by_id[span.id].record, span.end - span.start + LINE_OVERHEAD
             is_weak = turn.thread not in near
             if span in chosen or used + cost > limit or (is_weak and cost > weak_room):
                 continue

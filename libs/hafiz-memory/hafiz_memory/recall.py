@@ -8,15 +8,13 @@ from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
-from langgraph.store.base import SearchItem
 
+from . import similarity
 from .blocking import gather
 from .holdings import Holdings
 from .records import SIDES, Line, Side, Turn, chronological, microseconds, parse_time
-from .scope import Namespace
 from .segments import FULL_WEIGHT, Row, Segment, checksum, weighted
 from .shelves import Shelf
-from .store import nearest, pages
 from .terms import term, terms, tokens
 from .text import pieces
 
@@ -27,7 +25,8 @@ Queries = Mapping[str, float]
 DEPTH = 50  # A match counts by how far it stands above the one in this place.
 _MAX_TERMS = 28  # Each costs a read of every large segment.
 _NOISE = 0.15  # Unrelated texts are about this similar.
-_CLOSE_MEANING, _CLOSE_KEYWORDS, _ABOVE_NONSENSE = 0.3, 0.25, 0.25
+_CLOSE_MEANING, _CLOSE_KEYWORDS = 0.25, 0.25
+_VAGUE, _ABOVE_NONSENSE = 0.4, 0.25
 # Replies are long, and would drown what the user said. So their keywords count for less, and a
 # piece of one gets little of its turn's score.
 _SIDE_WEIGHTS, _SHARED = {"text": 1, "reply": 0.5}, {"text": 1, "reply": 0.15}
@@ -50,13 +49,26 @@ class Span(NamedTuple):
     end: int
 
 
+class Period(NamedTuple):
+    """In microseconds, with both ends included."""
+
+    start: float = -math.inf
+    end: float = math.inf
+
+    def has(self, when: int) -> bool:
+        return self.start <= when <= self.end
+
+
+ALL_TIME = Period()
+
+
 @dataclass
 class Match:
     """How well a memory answers the queries."""
 
     score: float = 0
     meaning: float = 0
-    """Its cosine similarity to the closest query."""
+    """Its similarity to the closest query, from 0 for unrelated texts to 1."""
     keywords: float = 0
     """About the share of a query's weight that it holds."""
     pieces: defaultdict[Piece, float] = field(default_factory=lambda: defaultdict(float))
@@ -109,15 +121,18 @@ def queries_for(said: Sequence[str]) -> dict[str, float]:
     return queries
 
 
-async def search(memory: Holdings, query: str, depth: int = DEPTH) -> list[AnyHit]:
+async def search(
+    memory: Holdings, query: str, depth: int = DEPTH, period: Period = ALL_TIME
+) -> list[AnyHit]:
     """All that matches, of every kind, best first."""
     queries, depth = queries_for([query]), max(depth, DEPTH)
-    turns = await find_turns(memory, queries, depth)
+    turns = await find_turns(memory, queries, depth, period)
     for hit in turns:
         factor = _substance(hit.record)
         hit.match.score = hit.score * factor - max(hit.match.pieces.values(), default=0)
     shelves = await gather(find_lines(memory, shelf, queries, depth) for shelf in memory.shelves)
     hits: list[AnyHit] = [*turns, *(hit for lines in shelves for hit in lines)]
+    hits = [hit for hit in hits if period.has(_time_of(hit.record))]
     return sorted(hits, key=_rank, reverse=True)
 
 
@@ -129,11 +144,12 @@ async def discount_vague(memory: Holdings, hits: Sequence[AnyHit], depth: int = 
     if not (hits := [hit for hit in hits if hit.close and hit.match.keywords < _CLOSE_KEYWORDS]):
         return
     places = [memory.turns_at, *(shelf.place.namespace for shelf in memory.shelves if shelf.stored)]
-    found = await gather(_by_meaning(memory, at, "?", max(depth, DEPTH)) for at in places)
+    found = await gather(similarity.by_meaning(memory, at, "?", max(depth, DEPTH)) for at in places)
     to_nonsense = {item.key: item.score or 0 for items in found for item in items}
     for hit in hits:
         key = hit.record.revision if isinstance(hit.record, Line) else hit.record.id
-        if hit.match.meaning - to_nonsense.get(key, 0) < _ABOVE_NONSENSE:
+        vagueness = to_nonsense.get(key, 0)
+        if vagueness >= _VAGUE and hit.match.meaning - vagueness < _ABOVE_NONSENSE:
             hit.match.meaning = 0
 
 
@@ -144,7 +160,11 @@ async def find_lines(
     lines, current = shelf.lines(memory.marks), shelf.current(memory.marks)
     hits: dict[str, Hit[Line]] = {}
     for query, weight in queries.items() if current else ():
-        found = await _by_meaning(memory, shelf.place.namespace, query, depth) if by_meaning else []
+        found = (
+            await similarity.by_meaning(memory, shelf.place.namespace, query, depth)
+            if by_meaning
+            else []
+        )
         meaning = {item.key: item.score or 0.0 for item in found}
         keywords = _lines_by_keyword(memory, shelf, query, depth)
         floors = _floor(meaning.values(), _NOISE), _floor(keywords.values())
@@ -179,13 +199,15 @@ def _lines_by_keyword(memory: Holdings, shelf: Shelf, query: str, depth: int) ->
     return dict(sorted(scores.items(), key=lambda item: -item[1])[:depth])
 
 
-async def find_turns(memory: Holdings, queries: Queries, depth: int = DEPTH) -> list[Hit[Turn]]:
+async def find_turns(
+    memory: Holdings, queries: Queries, depth: int = DEPTH, period: Period = ALL_TIME
+) -> list[Hit[Turn]]:
     """The turns that count, and match or stand beside one that does, best first."""
     heads = await memory.keywords.heads()
     if not queries or (not heads and (memory.is_upgraded or not memory.marks.all)):
         return []
     similar = await gather(
-        _by_meaning(memory, memory.turns_at, query, depth if weight == 1 else depth // 2)
+        similarity.by_meaning(memory, memory.turns_at, query, depth if weight == 1 else depth // 2)
         for query, weight in queries.items()
     )
     stored = memory.parse_turns(item for items in similar for item in items)
@@ -197,10 +219,10 @@ async def find_turns(memory: Holdings, queries: Queries, depth: int = DEPTH) -> 
             match.score += weight * _above(item.score or 0, floor)
             match.meaning = max(match.meaning, item.score or 0)
 
-    keywords = _KeywordScores(queries, sum(head.pieces for head in heads), depth)
+    keywords = _KeywordScores(queries, sum(head.pieces for head in heads), depth, period)
     segments = await memory.keywords.find(keywords.terms)
     rows = keywords.add(segments, matches)
-    times = [microseconds(parse_time(turn.at)) for turn in stored.values()]
+    times = map(_time_of, stored.values())
     near = await memory.keywords.rows_near([*times, *(row.when for row in rows.values())])
     _share_with_neighbours([row for row in near if row.id not in memory.marks.left], matches)
 
@@ -221,7 +243,7 @@ async def find_turns(memory: Holdings, queries: Queries, depth: int = DEPTH) -> 
 class _KeywordScores:
     """BM25 over pieces. A score of 1 is a piece of usual length that holds the whole query."""
 
-    def __init__(self, queries: Queries, total_pieces: int, depth: int) -> None:
+    def __init__(self, queries: Queries, total_pieces: int, depth: int, period: Period) -> None:
         self._queries = [(_telling(query), weight) for query, weight in queries.items()]
         self.terms: set[int] = set()
         for place in range(_MAX_TERMS):  # Each query in turn gives its next best.
@@ -232,7 +254,7 @@ class _KeywordScores:
                     and place < weight * _MAX_TERMS
                 ):
                     self.terms.add(own[place])
-        self._total, self._depth = total_pieces, depth
+        self._total, self._depth, self._period = total_pieces, depth, period
         self._counts: Counter[int] | None = None
         self._floors: dict[tuple[int, Side], float] = {}
 
@@ -247,6 +269,7 @@ class _KeywordScores:
             self._counts = Counter(dict(zip(held.tolist(), counts.tolist(), strict=True)))
         places = postings["row"].astype(np.int64) << 16 | postings["piece"]
         places, where = np.unique(places, return_inverse=True)
+        in_period = np.array([self._period.has(row.when) for row in whole.rows])[places >> 16]
         rows: dict[str, Row] = {}
         for number, (own, weight) in enumerate(self._queries):
             rarity = {t: idf(self._counts[t], self._total) for t in own if t in self.terms}
@@ -255,7 +278,7 @@ class _KeywordScores:
             )
             scores = np.bincount(where, shares[which] * postings["weight"] / FULL_WEIGHT)
             for is_reply, side in enumerate(SIDES):
-                mine = np.flatnonzero((places & 1 == is_reply) & (scores > 0))
+                mine = np.flatnonzero((places & 1 == is_reply) & (scores > 0) & in_period)
                 best = mine[np.argsort(-scores[mine], kind="stable")[: self._depth]]
                 floor = self._floors.setdefault((number, side), _floor(scores[best].tolist()))
                 for place, score in zip(places[best].tolist(), scores[best].tolist(), strict=True):
@@ -288,17 +311,6 @@ def _share_with_neighbours(rows: Sequence[Row], matches: defaultdict[str, Match]
                 matches[turns[n].id].score += (shared + around) * min(1, _SHORT / turns[n].chars)
 
 
-async def _by_meaning(memory: Holdings, at: Namespace, query: str, depth: int) -> list[SearchItem]:
-    """A store with no index returns any records, with no score."""
-    try:
-        found = await nearest(memory.store, at, query[:2000], depth)
-    except Exception:  # Vectors of another size cannot be compared at all.
-        memory.require_same_embedder(await anext(pages(memory.store, at)))
-        raise
-    memory.require_same_embedder(found)
-    return [item for item in found if item.namespace == at and item.score is not None]
-
-
 def idf(count: int, total: int) -> float:
     return math.log(1 + (max(total - count, 0) + 0.5) / (count + 0.5))
 
@@ -317,6 +329,10 @@ def _substance(turn: Turn) -> float:
     text = f"{turn.text[:300]} {turn.reply[:300]}"[:300]
     asking = sum(len(each) for each in re.findall(r"[^.!?؟\n]+[?؟]?", text) if each[-1] in "?؟")
     return float((len(text) / 300) ** 0.3 * (1 - 0.8 * asking / len(text)))
+
+
+def _time_of(record: Line | Turn) -> int:
+    return microseconds(parse_time(record.at))
 
 
 def _rank(hit: AnyHit) -> tuple[float, object]:

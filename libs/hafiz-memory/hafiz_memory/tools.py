@@ -125,12 +125,18 @@ class Toolbox:
         since: Day = None,
         until: Day = None,
         page: int = 1,
+        outline: Annotated[
+            bool,
+            "For a timeline across conversations: many short lines of the user's, oldest first.",
+        ] = False,
     ) -> Found:
         """Search all that you hold about the user, and both sides of past conversations."""
         session = await self.session_of(runtime)
         memory, days = await session.fresh(), (given_day(since), given_day(until))
         zone, current = session.caller.zone, session.turn.id
-        found = await lookup.search(memory, query.strip(), *days, max(page, 1), zone, current)
+        found = await lookup.search(
+            memory, query.strip(), *days, max(page, 1), zone, current, outline=outline
+        )
         return found.as_result()
 
     async def read_memory(self, id: str, runtime: Runtime, page: int = 1) -> Found:
