@@ -46,7 +46,7 @@ def excerpts(
     keep_layout: bool = False,
 ) -> list[str]:
     """A line for each side of the turn that has one of the spans."""
-    spans, lines = sorted(span for span in spans if span.id == turn.id), []
+    spans, lines = sorted(span for span in spans if span.id == turn.id), list[str]()
     for side, speaker in SIDES.items():
         whole, text, end = turn.side(side), "", 0
         for span in (span for span in spans if span.side == side):

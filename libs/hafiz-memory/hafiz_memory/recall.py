@@ -12,7 +12,7 @@ import numpy as np
 from . import similarity
 from .blocking import gather
 from .holdings import Holdings
-from .records import SIDES, Line, Side, Turn, chronological, microseconds, parse_time
+from .records import SIDES, Line, Side, Turn, chronological, key_of, microseconds, parse_time
 from .segments import FULL_WEIGHT, Row, Segment, checksum, weighted
 from .shelves import Shelf
 from .terms import term, terms, tokens
@@ -26,7 +26,7 @@ DEPTH = 50  # A match counts by how far it stands above the one in this place.
 _MAX_TERMS = 28  # Each costs a read of every large segment.
 _NOISE = 0.15  # Unrelated texts are about this similar.
 _CLOSE_MEANING, _CLOSE_KEYWORDS = 0.25, 0.25
-_VAGUE, _ABOVE_NONSENSE = 0.4, 0.25
+_VAGUE, _LEAD, _CLEAR_LEAD = 0.4, 0.1, 0.25
 # Replies are long, and would drown what the user said. So their keywords count for less, and a
 # piece of one gets little of its turn's score.
 _SIDE_WEIGHTS, _SHARED = {"text": 1, "reply": 0.5}, {"text": 1, "reply": 0.15}
@@ -139,17 +139,20 @@ async def search(
 async def discount_vague(memory: Holdings, hits: Sequence[AnyHit], depth: int = DEPTH) -> None:
     """A text that says little, such as "Thanks", is similar to any nonsense.
 
-    So its meaning counts only if it is much closer to the query than to one that has none.
+    So its meaning counts only if it is much closer to the query than to one that has none. And if
+    no text at all is closer to the query, that is nonsense itself.
     """
-    if not (hits := [hit for hit in hits if hit.close and hit.match.keywords < _CLOSE_KEYWORDS]):
+    close = [hit for hit in hits if hit.close]
+    if not (doubtful := [hit for hit in close if hit.match.keywords < _CLOSE_KEYWORDS]):
         return
     places = [memory.turns_at, *(shelf.place.namespace for shelf in memory.shelves if shelf.stored)]
     found = await gather(similarity.by_meaning(memory, at, "?", max(depth, DEPTH)) for at in places)
     to_nonsense = {item.key: item.score or 0 for items in found for item in items}
-    for hit in hits:
-        key = hit.record.revision if isinstance(hit.record, Line) else hit.record.id
-        vagueness = to_nonsense.get(key, 0)
-        if vagueness >= _VAGUE and hit.match.meaning - vagueness < _ABOVE_NONSENSE:
+    vagueness = [to_nonsense.get(key_of(hit.record), 0) for hit in doubtful]
+    leads = [hit.match.meaning - vague for hit, vague in zip(doubtful, vagueness, strict=True)]
+    is_nonsense = len(doubtful) == len(close) and max(leads) < _LEAD
+    for hit, vague, lead in zip(doubtful, vagueness, leads, strict=True):
+        if is_nonsense or (vague >= _VAGUE and lead < _CLEAR_LEAD):
             hit.match.meaning = 0
 
 
