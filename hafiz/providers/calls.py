@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from hafiz.providers import transcript
 from hafiz.providers.endings import attempted, finished, why_incomplete, with_written_calls
 from hafiz.providers.failures import ModelFailure, PromptTooLong, explained
+from hafiz.providers.notes import without_notes
 from hafiz.providers.schemas import declaration
 from hafiz.providers.surrogates import mended
 from store_config.text import Language
@@ -55,7 +56,7 @@ class ModelCall:
         result = await attempted(self.model_name, call)
         if not (response := ModelResponse([result]) if isinstance(result, AIMessage) else result):
             return None
-        said = mended(cast(AIMessage, response.result[0]))
+        said = without_notes(mended(cast(AIMessage, response.result[0])))
         is_silent = response is result and not said.text and why_incomplete(said) == "cut_off"
         if is_silent and request.messages[-1].type == "tool":  # Some stop once a tool has run.
             nudged = [*request.messages, HumanMessage("Now reply to me.")]

@@ -2,8 +2,9 @@
 
 import langchain_anthropic
 
+from hafiz.providers.notes import HidesNotes
 from hafiz.providers.surrogates import MendsItsStream
 
 
-class ChatAnthropic(MendsItsStream, langchain_anthropic.ChatAnthropic):
+class ChatAnthropic(HidesNotes, MendsItsStream, langchain_anthropic.ChatAnthropic):
     pass

@@ -8,12 +8,15 @@ import langchain_google_genai
 from google.genai.types import Content, Schema
 from langchain_core.messages import AIMessage, BaseMessage
 
+from hafiz.providers.notes import HidesNotes
 from hafiz.providers.surrogates import MendsItsStream
 
 _BEFORE_GEMINI_3 = re.compile(r"gemini-[12]\b")
 
 
-class ChatGoogleGenerativeAI(MendsItsStream, langchain_google_genai.ChatGoogleGenerativeAI):
+class ChatGoogleGenerativeAI(
+    HidesNotes, MendsItsStream, langchain_google_genai.ChatGoogleGenerativeAI
+):
     def _prepare_request(self, messages: list[BaseMessage], **options: Any) -> dict[str, Any]:
         request = super()._prepare_request(messages, **options)
         if not _BEFORE_GEMINI_3.search(self.model):  # Vertex AI rejects ids for those.

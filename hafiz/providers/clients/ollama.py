@@ -6,9 +6,10 @@ from typing import Any
 import langchain_ollama
 
 from hafiz.providers import silence
+from hafiz.providers.notes import HidesNotes
 
 
-class ChatOllama(langchain_ollama.ChatOllama):
+class ChatOllama(HidesNotes, langchain_ollama.ChatOllama):
     async def _acreate_chat_stream(
         self, *args: Any, **kwargs: Any
     ) -> AsyncIterator[Mapping[str, Any] | str]:

@@ -7,6 +7,7 @@ from langchain_core.outputs import ChatGenerationChunk
 from langchain_openai.chat_models.base import BaseChatOpenAI
 
 from hafiz.providers import silence
+from hafiz.providers.notes import HidesNotes
 from hafiz.providers.surrogates import MendsItsStream
 
 
@@ -32,9 +33,9 @@ class _Corrected(BaseChatOpenAI):
         return super()._convert_chunk_to_generation_chunk(chunk, *args, **kwargs)
 
 
-class ChatOpenAI(MendsItsStream, _Corrected, langchain_openai.ChatOpenAI):
+class ChatOpenAI(HidesNotes, MendsItsStream, _Corrected, langchain_openai.ChatOpenAI):
     pass
 
 
-class AzureChatOpenAI(MendsItsStream, _Corrected, langchain_openai.AzureChatOpenAI):
+class AzureChatOpenAI(HidesNotes, MendsItsStream, _Corrected, langchain_openai.AzureChatOpenAI):
     pass
