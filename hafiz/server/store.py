@@ -12,6 +12,7 @@ from langgraph_api import config as server_config
 from langgraph_api.graph import resolve_embeddings
 
 from hafiz.server import files
+from hafiz_memory.marks import ends_a_forget
 
 
 class Store(AsyncSqliteStore):
@@ -25,7 +26,10 @@ class Store(AsyncSqliteStore):
             vectors = dict(zip(texts, await self.embeddings.aembed_documents(texts), strict=True))
         if not self.is_setup:
             await self.setup()
-        return await files.run(self.conn, lambda db: self._blocking(db, vectors).batch(ops))
+        results = await files.run(self.conn, lambda db: self._blocking(db, vectors).batch(ops))
+        if any(map(ends_a_forget, ops)):  # The write-ahead log still has the text as it was.
+            await files.empty_log(self.conn)
+        return results
 
     async def sweep_ttl(self) -> int:
         return await files.run(self.conn, lambda db: self._blocking(db, {}).sweep_ttl())

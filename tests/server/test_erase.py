@@ -99,3 +99,14 @@ async def test_erasure_stops_what_is_in_flight_though_nothing_names_its_owner(
     assert await client.assistants.search(name="bystander")
     assert (await memory(client, "in flight", "export"))["memories"] == []
     assert files_with(server.data_dir, ["zanzibarite"]) == set()
+
+
+async def test_what_is_forgotten_is_in_neither_the_store_nor_its_log(tmp_path):
+    with Server(tmp_path, env=LIGHT) as server:
+        client = server.client()
+        said = [{"text": "I collect zanzibarite crystals. Hello!"}, {"text": "Off to kilimanjaro"}]
+        await memory(client, "sara", "import", items=said)
+        [turn, _] = (await memory(client, "sara", "list"))["memories"]
+        await memory(client, "sara", "forget", id=turn["id"], only="I collect zanzibarite crystals")
+        assert not any("store" in name for name in files_with(server.data_dir, ["zanzibarite"]))
+        assert any("store" in name for name in files_with(server.data_dir, ["kilimanjaro"]))

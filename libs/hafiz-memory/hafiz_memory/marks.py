@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Self, TypeVar
 
-from langgraph.store.base import Item, PutOp
+from langgraph.store.base import Item, Op, PutOp
 from pydantic import Field
 
 from . import gaps
@@ -147,6 +147,12 @@ class Upgrade(Mark):
 
 M = TypeVar("M", bound=Mark)
 _SHAPES = {each.TYPE: each for each in Mark.__subclasses__()}
+
+
+def ends_a_forget(operation: Op) -> bool:
+    """For a store that keeps old text in a log: once this has run, nothing else has that text."""
+    is_deletion = isinstance(operation, PutOp) and operation.value is None
+    return is_deletion and getattr(operation, "key", "").startswith(("unfinished:", "hold:"))
 
 
 def short(term: int, salt: str) -> int:
