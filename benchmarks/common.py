@@ -45,12 +45,12 @@ def passages(corpus: Path) -> Iterator[str]:
 
 
 @asynccontextmanager
-async def sqlite_store() -> AsyncIterator[BaseStore]:
+async def sqlite_store(embed: Any = embeddings) -> AsyncIterator[BaseStore]:
     """An empty store on disk, the same as `hafiz serve` has."""
     os.environ |= {"REDIS_URI": "unused", "DATABASE_URI": "unused"}  # the import insists on them
     from hafiz.server.store import Store
 
-    index: Any = {"embed": embeddings, "dims": settings().embedding_dims, "text_fields": ["text"]}
+    index: Any = {"embed": embed, "dims": settings().embedding_dims, "text_fields": ["text"]}
     with TemporaryDirectory() as folder:
         os.environ["HAFIZ_DATA_DIR"] = folder
         files.prepare(Path(folder))

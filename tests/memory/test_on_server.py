@@ -18,6 +18,8 @@ pytestmark = pytest.mark.slow
 def learns_the_first_turn(request):
     if "tools" in request:
         return "OK."
+    if "lesson" in json.loads(text_of(request, "user")):
+        return '{"impersonal": true}'
     turn = json.loads(text_of(request, "user"))["turns"][0]
     found = {"turn": turn["id"], "quote": turn["user"], "text": turn["user"]}
     if turn["user"].startswith("Always"):
