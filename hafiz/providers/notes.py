@@ -29,7 +29,7 @@ class HidesNotes(BaseChatModel):
     """The same for a stream. What may be the start of a tag waits for the next chunk."""
 
     async def _astream(self, *args: Any, **kwargs: Any) -> AsyncIterator[ChatGenerationChunk]:
-        said, shown, last = "", "", AIMessageChunk("")
+        said, shown, last = "", "", AIMessageChunk(content="")
         stream: Any = super()._astream(*args, **kwargs)
         async with aclosing(stream):
             async for chunk in stream:
@@ -43,7 +43,7 @@ class HidesNotes(BaseChatModel):
                 yield chunk
         if rest := visible(said)[len(shown) :]:
             content = _with_text(last, rest).content
-            yield ChatGenerationChunk(message=AIMessageChunk(content, id=last.id))
+            yield ChatGenerationChunk(message=AIMessageChunk(content=content, id=last.id))
 
 
 def _settled(text: str) -> str:
