@@ -7,11 +7,12 @@ from typing import Annotated, Any, Literal, Protocol
 from langchain_core.messages import AnyMessage
 from pydantic import BaseModel, Field
 
+from hafiz import memory_overview
 from hafiz_memory import Caller, Line, Memory, MemoryClient, Turn
 from hafiz_memory.errors import refuse
 from hafiz_memory.formats import Json
 from hafiz_memory.messages import is_typed
-from hafiz_memory.records import Day, Thumb
+from hafiz_memory.records import Day, Thumb, key_of
 
 _Short = Annotated[str, Field(min_length=1, max_length=1000)]
 _FOR_USER = (
@@ -25,13 +26,13 @@ class Request(BaseModel):
 
     action: Literal[
         "list", "search", "history", "explain", "add", "edit", "rollback", "approve", "reject",
-        "rate", "import", "learn", "export", "forget", "erase", "reembed", "users",
+        "rate", "import", "learn", "export", "forget", "erase", "reembed", "users", "overview",
     ]  # fmt: skip
-    query: str | None = Field(default=None, description="search: what to look for.")
+    query: str | None = Field(default=None, description="search, overview: what to look for.")
     limit: int | None = Field(
         default=None,
         ge=1,
-        description="search, list: how many at most. learn: how many model calls.",
+        description="search, list, overview: how many at most. learn: how many model calls.",
     )
     offset: int = Field(default=0, ge=0, le=10_000, description="search, list: how many to skip.")
     kind: str | None = Field(
@@ -39,6 +40,12 @@ class Request(BaseModel):
     )
     edited_away: bool = Field(
         default=False, description="list: what no longer counts, as its message was edited."
+    )
+    held_back: bool = Field(
+        default=False, description="list: what has pieces that may repeat something forgotten."
+    )
+    sizes: dict[str, Annotated[int, Field(ge=1)]] = Field(
+        default_factory=dict, description="overview: by section, how many in place of `limit`."
     )
     id: str | list[str] | None = Field(
         default=None, description="history, approve, reject: the memory. forget: one or several."
@@ -164,8 +171,27 @@ def _memories(records: Iterable[Line | Turn | None]) -> Json:
 
 
 async def list_(call: Call, request: Request, memory: MemoryClient) -> Json:
-    wanted = request.model_dump(include={"kind", "limit", "offset", "for_team", "edited_away"})
-    return _memories(await memory.alist(**wanted))
+    options = {"kind", "limit", "offset", "for_team", "edited_away", "held_back"}
+    return _memories(await memory.alist(**request.model_dump(include=options)))
+
+
+async def overview(call: Call, request: Request, memory: MemoryClient) -> Json:
+    """The newest `limit` memories of each section or, with a `query`, its best matches."""
+    size = request.limit or 10
+    if request.query:
+        names = [] if memory.scope.project else await memory.aprojects()
+        callers = [replace(call.caller, scope=memory.scope.in_project(name)) for name in names]
+        projects = [call.setup.client(caller, call.runtime) for caller in callers]
+        size = request.sizes.get("found", size)
+        found = await memory_overview.matches(memory, projects, request.query, size)
+    else:
+        found = await memory_overview.sections(memory, request.sizes, size)
+    return {
+        "memories": [_as_json(each) | {"section": s.name} for s in found for each in s.memories],
+        "result": {
+            "sections": [{"name": s.name, "total": s.total, "more": s.has_more} for s in found]
+        },
+    }
 
 
 async def search(call: Call, request: Request, memory: MemoryClient) -> Json:
@@ -192,7 +218,17 @@ async def history(call: Call, request: Request, memory: MemoryClient) -> Json:
 async def explain(call: Call, request: Request, memory: MemoryClient) -> Json:
     reply, question = await call.reply_and_question()
     shown = await memory.aexplain(request.need("thread_id"), reply, question=question)
-    return _memories(shown) | {"result": {"shown": list(dict.fromkeys(each.id for each in shown))}}
+    lines = [each for each in await memory.ahistory() if isinstance(each, Line)]
+    current = {e.id: e for e in lines if not e.until and e.status != "edited_away"}
+
+    def as_shown(record: Line | Turn) -> Json:
+        """A line that has been changed since has its current revision in `now`."""
+        now = current.get(record.id) if record.scope != "team" else None
+        is_outdated = now and now.revision != key_of(record)
+        return _as_json(record) | ({"now": _as_json(now)} if now and is_outdated else {})
+
+    ids = list(dict.fromkeys(each.id for each in shown))
+    return {"memories": list(map(as_shown, shown)), "result": {"shown": ids}}
 
 
 async def add(call: Call, request: Request, memory: MemoryClient) -> Json:
@@ -294,6 +330,6 @@ ACTIONS: dict[str, Callable[[Call, Request, MemoryClient], Awaitable[Json]]] = {
     action.__name__.rstrip("_"): action
     for action in (
         list_, search, history, explain, add, edit, rollback, approve, reject, rate,
-        import_, learn, export, forget, erase, reembed, users,
+        import_, learn, export, forget, erase, reembed, users, overview,
     )
 }  # fmt: skip

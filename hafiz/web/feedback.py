@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import langsmith
 import structlog
+from langgraph_sdk.schema import SearchItem
 from langsmith.utils import LangSmithError, get_tracer_project, tracing_is_enabled
 from pydantic import BaseModel, Field
 from starlette.background import BackgroundTask
@@ -34,24 +35,31 @@ class Rating(BaseModel):
 
 async def of_thread(caller: Caller, thread: str) -> dict[str, dict[str, Any]]:
     """The user's ratings, by the reply's id."""
-    namespace = user_namespace(caller.user, "feedback")
-    found = await caller.sdk.store.search_items(namespace, filter={"thread": thread}, limit=_MOST)
-    values = (item["value"] for item in found["items"])
+    values = (item["value"] for item in await _stored(caller, thread=thread))
     return {v.get("reply", ""): {key: v.get(key) for key in ("rating", "comment")} for v in values}
 
 
 async def remove_all(caller: Caller, thread: str) -> None:
-    """Ratings quote the conversation, so they go when it does."""
-    for reply in await of_thread(caller, thread):
-        await _rate(caller, thread, reply, rating=None)
+    """Ratings quote the conversation, so they go when it does.
+
+    Only their records are deleted. Taking them back would delete the lessons that they taught.
+    """
+    for item in await _stored(caller, thread=thread):
+        await caller.sdk.store.delete_item(item["namespace"], item["key"])
+        if tracing_is_enabled():
+            await asyncio.to_thread(_unsend, _key(thread, str(item["value"].get("reply"))))
+
+
+async def _stored(caller: Caller, **wanted: str) -> list[SearchItem]:
+    namespace = user_namespace(caller.user, "feedback")
+    found = await caller.sdk.store.search_items(namespace, filter=wanted or None, limit=_MOST)
+    return found["items"]
 
 
 @endpoint
 async def mine(request: Request, caller: Caller) -> list[dict[str, Any]]:
     """Newest first. A rating outlasts an edit of its turn, so here each can be taken back."""
-    namespace = user_namespace(caller.user, "feedback")
-    found = await caller.sdk.store.search_items(namespace, limit=_MOST)
-    values = (item["value"] for item in found["items"])
+    values = (item["value"] for item in await _stored(caller))
     return sorted(values, key=lambda value: str(value.get("at")), reverse=True)
 
 

@@ -11,7 +11,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hafiz.web import feedback, graphs, runs, signin, threads
+from hafiz.web import feedback, graphs, memories, runs, signin, threads
 
 _STATIC = Path(__file__).with_name("static")
 _HEADERS = {
@@ -65,6 +65,7 @@ routes: list[BaseRoute] = [
     Route(f"{_THREAD}/runs/{{run:uuid}}", runs.rejoin),
     Route(f"{_THREAD}/rating", feedback.rate, methods=["PUT"]),
     Route("/chat/api/ratings", feedback.mine),
+    Route("/chat/api/memory", memories.act, methods=["POST"]),
     Route("/chat/api/graphs/{graph}", graphs.run, methods=["POST"]),
     Route("/chat/api/documents", graphs.upload, methods=["PUT"]),
     Route("/chat/api/reviews", graphs.reviews),

@@ -55,6 +55,8 @@ async def _frames(turn: Turn, following: asyncio.Task[None]) -> AsyncIterator[di
                 break
             await asyncio.wait([following], timeout=_FRAME_SECONDS)
         following.result()
+        if turn.memory_full:
+            yield {"error": {"code": "notRemembered"}}
     except EXPECTED as cause:
         yield {"error": described(http_error(cause))}
     finally:

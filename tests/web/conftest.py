@@ -10,13 +10,14 @@ from tests.web.support import sign_in, staffed_project
 
 @pytest.fixture(scope="session")
 def strict_server(tmp_path_factory, mock, provider):
-    """It requires reviews and staff's approval, closes a collection, and has little patience."""
+    """It requires reviews and approvals, closes a collection, and has little patience or room."""
     env = LIGHT | QUIET | mock.env | provider.env | {"HAFIZ_AUTH_SECRET": SECRET}
     env |= {
         "HAFIZ_REQUIRE_REVIEW": "all",
         "HAFIZ_COLLECTION_READERS": '{"hr": ["role:hr"], "board": []}',
         "HAFIZ_MODEL_TIMEOUT": "5",
         "HAFIZ_MODEL_RETRIES": "0",
+        "HAFIZ_MAX_MEMORY_CHARS": "50000",
     }
     with staffed_project(tmp_path_factory.mktemp("strict"), env) as server:
         yield server

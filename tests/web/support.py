@@ -6,6 +6,12 @@ from playwright.sync_api import expect
 
 from tests.support.server import ROOT, Server
 
+STATIC = ROOT / "hafiz/web/static"
+
+
+def strings(language):
+    return json.loads((STATIC / f"locales/{language}.json").read_text("utf-8"))
+
 
 def sign_in(page, key):
     page.locator("#token").wait_for(state="attached")
@@ -56,9 +62,10 @@ def hold(page, pattern):
 
 
 def staffed_project(folder, env):
-    """`langgraph dev` on the template, with a tool that staff must approve."""
+    """`langgraph dev` on the template, with a tool that staff must approve and a kind of memory."""
     server = Server(folder, durable=False, env=env)
     config = json.loads((ROOT / "langgraph.json").read_text())
     config["graphs"]["assistant"] = {"path": f"{ROOT}/tests/web/staffed.py:graph"}
+    config["graphs"]["memory"] = {"path": f"{ROOT}/tests/web/adopted.py:memory"}
     (server.home / "langgraph.json").write_text(json.dumps(config))
     return server

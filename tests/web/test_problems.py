@@ -93,7 +93,7 @@ def test_every_refused_file_is_named_until_the_next_try(page):
 def test_a_limit_that_the_server_names_is_shown(page):
     for status, detail, shown in [
         (400, "comment: String should have at most 2000 characters.", "2000"),
-        (400, "A user's memory holds up to 5,000,000 characters.", "5,000,000"),
+        (400, "Memory is full: a user's holds up to 5,000,000 characters.", "5,000,000"),
         (413, "You have reached the limit of 1,000 threads (HAFIZ_MAX_THREADS)", "1,000"),
         (413, "You have sent 200 MB today (HAFIZ_MAX_MB_PER_DAY)", "200"),
         (400, "No more than 7 wishes.", "7 wishes"),

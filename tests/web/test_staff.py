@@ -132,7 +132,7 @@ def test_a_correction_is_not_moved_onto_another_admins_change(visit, server, adm
     [fact] = run(server, admin_key, "memory", action="add", kind="semantic", **team)["memories"]
     page = visit(server, admin_key, "#/admin/team")
     press(page.locator(".rows li", has_text=user), "Correct")
-    page.get_by_role("textbox", name="Correct").fill("Parking costs 6")
+    page.get_by_role("textbox", name="Text").fill("Parking costs 6")
     theirs = team | {"text": "Parking is free", "revision": fact["revision"]}
     run(server, admin_key, "memory", action="edit", **theirs)
     page.reload()

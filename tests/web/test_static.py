@@ -11,14 +11,9 @@ from starlette.testclient import TestClient
 
 from hafiz.web.markdown import tree
 from hafiz.web.routes import routes
-from tests.support.server import ROOT
+from tests.web.support import STATIC, strings
 
-STATIC = ROOT / "hafiz/web/static"
 TAGS = "p br a em strong s code pre hr ul ol li blockquote table thead tbody tr th td"
-
-
-def strings(language):
-    return json.loads((STATIC / f"locales/{language}.json").read_text("utf-8"))
 
 
 @pytest.mark.parametrize(("language", "foreign"), [("ar", "[پچژگکی]"), ("fa", "[يكة]")])

@@ -216,16 +216,20 @@ class MemoryClient:
         offset: int = 0,
         for_team: bool = False,
         edited_away: bool = False,
+        held_back: bool = False,
     ) -> builtins.list[Line | Turn]:
         """What is held, oldest first, with what awaits approval.
 
         `limit` keeps the newest, after skipping `offset` newer ones. `edited_away` lists instead
-        what no longer counts because its message was edited. With no project, it covers them all.
+        what no longer counts because its message was edited. `held_back` lists only what has pieces
+        that may repeat something forgotten. With no project, it covers them all.
         """
         memory = await self.holdings()
         wanted = listing.Wanted(kind and memory.kind_named(kind), limit, offset, edited_away)
         if for_team:
             return await listing.of_team(memory, wanted, self._zone, with_proposals=self._is_admin)
+        if held_back:
+            return wanted.of(await listing.held_back(await self._spaces(memory)))
         return await listing.of_user(await self._spaces(memory), wanted, self._zone)
 
     async def ahistory(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from . import exporting, revisions, team
 from .errors import refuse
 from .holdings import Holdings
+from .marks import Hold
 from .prompts import has_ended
 from .records import EPISODIC, Line, Turn, chronological
 from .shelves import Shelf, is_on_branch
@@ -49,6 +50,17 @@ async def of_user(spaces: Sequence[Holdings], wanted: Wanted, zone: tzinfo) -> l
         else:
             found += await _latest(space, wanted.limit and wanted.limit + wanted.offset)
     return wanted.of(found)
+
+
+async def held_back(spaces: Sequence[Holdings]) -> list[Line | Turn]:
+    marks = spaces[0].marks
+    lines = [line for shelf in shelves_of(spaces) for line in shelf.lines(marks).values()]
+    names = {name for hold in marks.of(Hold) for name in hold.turns}
+    turns = [turn for space in spaces for turn in (await space.turns(names)).values()]
+    return [
+        *(line.but(status="held_back") for line in lines if line.revision in marks.held_lines),
+        *(turn for turn in turns if turn.held_back),
+    ]
 
 
 async def _latest(memory: Holdings, count: int | None) -> list[Turn]:

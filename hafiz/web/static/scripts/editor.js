@@ -28,7 +28,9 @@ export function editor({ key, fields, basis, submit, close, action = t("save"), 
     );
     const input = options
       ? h("select", { "aria-label": label }, choices)
-      : textArea({ "aria-label": label, onkeydown, ...attributes });
+      : attributes.type
+        ? h("input", { "aria-label": label, onkeydown, ...attributes })
+        : textArea({ "aria-label": label, onkeydown, ...attributes });
     input.value = kept.get(key)?.[name] ?? value ?? input.value;
     inputs[name] = input;
     return labelled ? h("label.field", {}, h("span", {}, label), input) : input;

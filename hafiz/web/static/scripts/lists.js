@@ -38,20 +38,26 @@ export function arrange(parent, ...children) {
   (alike ?? controls[0] ?? parent.closest("[tabindex]"))?.focus({ preventScroll: true });
 }
 
-/** A titled list that `show(items)` fills a page at a time. While empty it says `none`, or hides. */
-export function listSection(title, row, { none, list = h("ul.rows"), frame = list } = {}) {
+/**
+ * A titled list that `show(items)` fills a page at a time. While empty it says `none`, or hides.
+ * If the server makes the pages, `fetchMore(size)` is called for a longer list, and `show` is also
+ * told whether there are `more`, and their `total` if that is known.
+ */
+export function listSection(title, row, { none, fetchMore, list = h("ul.rows"), frame = list } = {}) {
   const rows = reusing(row);
   const count = h("span.count");
   const empty = h("p.empty", {}, none);
-  const more = button(t("more"), () => ((shown += PAGE), section.show(all)), "quiet");
+  const showMore = () =>
+    fetchMore ? fetchMore(all.length + PAGE) : ((shown += PAGE), section.show(all));
+  const more = button(t("more"), showMore, "quiet");
   const section = h("section", { hidden: true }, h("h2", {}, title, count), frame, empty, more);
-  let [all, shown] = [[], PAGE];
-  section.show = (items) => {
+  let [all, shown] = [[], fetchMore ? Infinity : PAGE];
+  section.show = (items, rest = { total: items.length, more: items.length > shown }) => {
     all = items;
     arrange(list, rows(all.slice(0, shown)));
-    fill(count, all.length && number(all.length));
+    fill(count, rest.total && number(rest.total));
     [frame.hidden, empty.hidden] = [!all.length, all.length > 0];
-    [section.hidden, more.hidden] = [!all.length && !none, all.length <= shown];
+    [section.hidden, more.hidden] = [!all.length && !none, !rest.more];
     return section;
   };
   return section;
@@ -67,6 +73,12 @@ export function folded(text, element = paragraphs(text)) {
   }
   fold(true);
   return [element, toggle];
+}
+
+/** The sections of a list whose names are known only once it is read. Each is built once. */
+export function sectionsByName(build) {
+  const built = new Map();
+  return (name) => built.get(name) ?? built.set(name, build(name)).get(name);
 }
 
 export const quoted = (text) => h("blockquote", {}, folded(text));

@@ -4,16 +4,13 @@ import { graph } from "./api.js";
 import { button, confirmed, fill, form, h, icon, reporting } from "./dom.js";
 import { ratingList } from "./feedback.js";
 import { t } from "./i18n.js";
-import { listSection } from "./lists.js";
-import { memoryRow } from "./memory-row.js";
+import { arrange, listSection, sectionsByName } from "./lists.js";
+import { memory, memoryRow, titleOf } from "./memory-row.js";
 import { erased } from "./signin.js";
 import { tabbedPage } from "./tabs.js";
 import { teamMemory } from "./team.js";
 
-const SECTIONS = ["found", "proposed", "account", "semantic", "procedural", "lesson", "episodic"];
-const SEARCH_PAGE = 100;
-
-const memory = (action, input) => graph("memory", { action, ...input });
+const [FIRST_OF_EACH, FIRST_ALONE] = [5, 25];
 
 export const memoryPage = (...view) =>
   tabbedPage("memory", { mine: { view: ownMemory }, team: { view: teamMemory } }, ...view);
@@ -27,25 +24,45 @@ async function ownMemory(session, signal) {
     "aria-label": label,
     oninput: () => query.value || search(),
   });
-  const row = (item) => memoryRow(item, item.scope === "user" && { memory, reload: load });
-  const sections = SECTIONS.map((name) => listSection(t(`memory.${name}`), row));
-  const none = h("p.empty");
+  const filter = h("select", { "aria-label": t("memory.filter"), onchange: () => load() });
+  const row = (item) => memoryRow(item, item.scope === "user" && { memory, reload: loadAll });
+  const section = sectionsByName((name) =>
+    listSection(titleOf("memory", name), row, {
+      fetchMore: (size) => ((sizes[name] = size), load()),
+    }),
+  );
+  const sections = h("div.stack.wide");
   const loadAll = () => Promise.all([load(), ratings.load()]);
   const ratings = ratingList(loadAll);
+  /** How many to show of each section of which the user has asked for more. */
+  const sizes = {};
   let [words, latest] = ["", 0];
 
   function search() {
     words = query.value.trim();
+    delete sizes.found;
     return load();
   }
 
   async function load() {
     const mine = ++latest;
-    const memories = words ? await matches(words) : (await memory("list")).memories.toReversed();
+    const limit = words || filter.value ? FIRST_ALONE : FIRST_OF_EACH;
+    const { memories, result } = await memory("overview", { query: words, limit, sizes });
     if (mine !== latest) return;
-    const groups = Object.groupBy(memories, (each) => (words ? "found" : sectionOf(each)));
-    SECTIONS.forEach((name, n) => sections[n].show(groups[name] ?? []));
-    fill(none, t(words ? "noMatch" : "memory.none")).hidden = memories.length > 0;
+    const groups = Object.groupBy(memories, (each) => each.section);
+    filter.hidden = Boolean(words) || !memories.length;
+    if (!words) offer(result.sections.map(({ name }) => name));
+    const shown = result.sections
+      .filter(({ name }) => filter.hidden || [name, ""].includes(filter.value))
+      .map((each) => section(each.name).show(groups[each.name], each));
+    const none = h("p.empty", {}, t(words ? "noMatch" : "memory.none"));
+    arrange(sections, shown.length ? shown : none);
+  }
+
+  function offer(names) {
+    const chosen = names.includes(filter.value) ? filter.value : "";
+    const options = names.map((value) => h("option", { value }, titleOf("memory", value)));
+    fill(filter, h("option", { value: "" }, t("memory.everything")), options).value = chosen;
   }
 
   addEventListener("returned", reporting(loadAll), { signal });
@@ -57,9 +74,8 @@ async function ownMemory(session, signal) {
       h("p.about", {}, t("memory.about")),
       button(t("memory.export"), download, "plain", "download"),
     ),
-    form(".search", search, icon("search"), query),
+    form(".search", search, icon("search"), query, filter),
     sections,
-    none,
     ratings,
     h(
       "footer.buttons",
@@ -70,20 +86,6 @@ async function ownMemory(session, signal) {
   ];
 }
 
-const sectionOf = ({ status, scope, kind }) =>
-  status === "proposed" ? status : scope === "account" ? scope : kind;
-
-/** A search ranks everything. Only what is close counts as found, and that comes first. */
-async function matches(query) {
-  const found = [];
-  for (let offset = 0; ; offset += SEARCH_PAGE) {
-    const { memories } = await memory("search", { query, limit: SEARCH_PAGE, offset });
-    const close = memories.filter((each) => each.close);
-    found.push(...close.map(({ score, ...item }) => item));
-    if (!close.length || memories.length < SEARCH_PAGE) return found;
-  }
-}
-
 async function erase() {
   const detail = h("p", {}, t("memory.eraseDetail"));
   if (!(await confirmed(t("memory.eraseTitle"), detail, t("memory.erase")))) return;
@@ -92,7 +94,7 @@ async function erase() {
 }
 
 async function download() {
-  const { memories, ratings, conversations } = await memory("export");
+  const { memories, ratings, conversations } = await graph("memory", { action: "export" });
   const json = JSON.stringify({ memories, ratings, conversations }, null, 2);
   const href = URL.createObjectURL(new Blob([json], { type: "application/json" }));
   h("a", { href, download: "hafiz-memory.json" }).click();

@@ -19,7 +19,7 @@ const WORDINGS = {
   unratable: /^That reply cannot be rated/,
   decided: /^This review is no longer open/,
   wrongArgument: /^The tool does not take (?<name>[^:]+)/,
-  memoryFull: /^A user's memory holds up to (?<limit>[\d,]+)/,
+  memoryFull: /^Memory is full: .*? up to (?<limit>[\d,]+)/,
   dailyLimit: /^You have sent (?<limit>[\d,]+) MB today/,
   storeFull: /^Your part of the store is limited to (?<limit>[\d,]+)/,
   tooManyThreads: /the limit of (?<limit>[\d,]+) threads/,
@@ -72,6 +72,9 @@ export const isVague = (problem) =>
 
 /** Whether a decision came after another's, or after the request was withdrawn. */
 export const isTooLate = (problem) => read(problem).name === "decided";
+
+/** Whether memory has no record of the reply that was asked about. */
+export const isUnremembered = ({ detail = "" }) => /^Memory does not hold that reply/.test(detail);
 
 /** Whether it is about what the user sent, and so holds for as long as they leave that as it is. */
 export const isAboutInput = ({ status, code }) =>

@@ -5,17 +5,17 @@ import { button, fill, h, reporting } from "./dom.js";
 import { editor } from "./editor.js";
 import { t } from "./i18n.js";
 import { kept } from "./kept.js";
-import { listSection, quoted } from "./lists.js";
-import { memoryRow } from "./memory-row.js";
+import { arrange, listSection, quoted, sectionsByName } from "./lists.js";
+import { memoryRow, titleOf } from "./memory-row.js";
 
 const KINDS = ["semantic", "procedural", "lesson"];
 
 const memory = (action, input) => graph("memory", { action, ...input, for_team: true });
 
 export async function teamMemory(session, signal) {
-  const names = ["proposed", ...KINDS];
   const row = (item) => memoryRow(item, session.admin && { memory, reload: load });
-  const sections = names.map((name) => listSection(t(`team.${name}`), row));
+  const section = sectionsByName((name) => listSection(titleOf("team", name), row));
+  const sections = h("div.stack.wide");
   const none = h("p.empty", {}, t("team.none"));
 
   async function load() {
@@ -23,8 +23,9 @@ export async function teamMemory(session, signal) {
     const groups = Object.groupBy(memories, ({ status, kind }) =>
       status === "proposed" ? status : kind,
     );
-    names.forEach((name, n) => sections[n].show(groups[name] ?? []));
-    none.hidden = memories.length > 0;
+    const names = new Set(["proposed", ...KINDS, ...Object.keys(groups)]);
+    const shown = [...names].map((name) => section(name).show(groups[name] ?? []));
+    arrange(sections, shown, !memories.length && none);
   }
 
   function adder(kind) {
@@ -45,7 +46,6 @@ export async function teamMemory(session, signal) {
     h("p.about", {}, t("team.about")),
     session.admin && h("div.adders", {}, KINDS.map(adder)),
     sections,
-    none,
   ];
 }
 

@@ -7,6 +7,7 @@ import { thumbs } from "./feedback.js";
 import { t } from "./i18n.js";
 import { kept } from "./kept.js";
 import { folded } from "./lists.js";
+import { explainButton } from "./memory-explain.js";
 import { callView } from "./pauses.js";
 import { isolated, markdown } from "./text.js";
 
@@ -90,7 +91,7 @@ function replyView(turn, regenerate, ratedIn) {
     {},
     navigator.clipboard && iconButton("copy", t("turn.copy"), copy),
     whenIdle(iconButton("regenerate", t("turn.regenerate"), regenerate)),
-    ratedIn && !turn.private && thumbs(turn, ratedIn, comment),
+    ratedIn && !turn.private && [thumbs(turn, ratedIn, comment), explainButton(turn, ratedIn)],
   );
   function mark(n) {
     const citation = citations.find((each) => each.n === n);
