@@ -9,12 +9,13 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from langgraph.store.base import PutOp
 
-from . import gaps, judge, ratings, team, turns
+from . import gaps, judge, naming, ratings, repeats, team, turns
 from . import store as io
+from .drafts import Draft
 from .errors import log, refuse
 from .holdings import Holdings
 from .marks import Cut, Hold, Mark, Tombstone, Unfinished
-from .plans import Plan, Planner
+from .plans import Plan
 from .records import SIDES, Gap, Line, Side, Turn, clock, new_id
 from .secrets import HIDDEN, places_of
 from .shelves import Shelf
@@ -23,9 +24,9 @@ _PREVIEW_HOLDS = 3600 * 10**6  # microseconds
 _LATEST = 50
 
 
-async def planner_for(memory: Holdings, asked_in: str | None = None) -> Planner:
+async def new_draft(memory: Holdings, asked_in: str | None = None) -> Draft:
     spaces = await memory.everywhere()
-    return Planner(spaces, await _shelves(spaces), asked_in)
+    return Draft(spaces, await _shelves(spaces), asked_in)
 
 
 async def _shelves(spaces: Sequence[Holdings]) -> list[Shelf]:
@@ -56,9 +57,10 @@ async def forget(
             await io.send(memory.store, [PutOp(at, key, value, index=False)])
         return verdicts
 
-    planner = await planner_for(memory, asked_in)
-    await planner.name(names, only)
-    plan = await planner.plan(judged)
+    draft = await new_draft(memory, asked_in)
+    await naming.take(draft, names, only)
+    await repeats.take(draft, judged)
+    plan = draft.plan()
     if plan.tombstone and not preview:
         await bury(memory, plan.tombstone, *filter(None, [plan.hold]))
         await io.send(memory.store, [PutOp(at, key, None)] if previewed else [])
@@ -134,16 +136,7 @@ async def _waiting(memory: Holdings, hold: Hold) -> tuple[list[Line], list[Turn]
         if k in hold.lines
     ]
     stored = [turn for space in spaces for turn in (await space.stored_turns(hold.turns)).values()]
-    return lines, [t for t in map(memory.marks.as_stored, stored) if _pieces(t, hold.turns[t.id])]
-
-
-def _pieces(turn: Turn, cut: Cut) -> dict[tuple[Side, Gap], str]:
-    found = {
-        (side, gap): gaps.readable(gaps.as_first(turn, side)[gap.start : gap.end])
-        for side in SIDES
-        for gap in cut.gaps_in(turn, side)
-    }
-    return {place: text for place, text in found.items() if text}
+    return lines, [t for t in map(memory.marks.as_stored, stored) if hold.turns[t.id].pieces(t)]
 
 
 async def judge_held(memory: Holdings, ask: judge.Ask) -> None:
@@ -151,7 +144,7 @@ async def judge_held(memory: Holdings, ask: judge.Ask) -> None:
     for hold in memory.marks.of(Hold):
         lines, held = await _waiting(memory, hold)
         texts = [line.wording for line in lines]
-        texts += [text for turn in held for text in _pieces(turn, hold.turns[turn.id]).values()]
+        texts += [text for turn in held for text in hold.turns[turn.id].pieces(turn).values()]
         verdicts = await judge.repeating(ask, hold.forgotten, list(dict.fromkeys(texts))[:400])
         if verdicts:
             await _settle(memory, hold, lines, held, lambda _, text: verdicts.get(text))  # noqa: B023
@@ -178,7 +171,7 @@ async def _settle(
         cuts = {}
         for turn in held:
             cut, spans = hold.turns[turn.id], defaultdict(list)
-            for (side, gap), text in _pieces(turn, cut).items():
+            for (side, gap), text in cut.pieces(turn).items():
                 if verdict(turn.id, text) is wanted:
                     spans[side].append(gap)
             if spans:

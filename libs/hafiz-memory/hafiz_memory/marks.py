@@ -21,7 +21,10 @@ from .terms import terms
 from .text import sentences
 
 Trace = dict[int, float]
-"""The rare words of something forgotten, as 16 bits each, with each one's share of the weight."""
+"""The rare words of something forgotten, as hashes, each with its share of the weight."""
+
+MOST = 0.505
+"""A share of that weight above this is most of it. Exactly half is not, however it is rounded."""
 
 SLOW_WRITE = 120_000_000  # microseconds for which a finished turn may be on its way to the store
 
@@ -50,6 +53,15 @@ class Cut(Record):
         is_same = side == "text" or self.edition == gaps.edition(turn)
         return self.spans.get(side, []) if is_same else []
 
+    def pieces(self, turn: Turn) -> dict[tuple[Side, Gap], str]:
+        """The text of each span that the turn still has."""
+        found = {
+            (side, gap): gaps.readable(gaps.as_first(turn, side)[gap.start : gap.end])
+            for side in SIDES
+            for gap in sorted(self.gaps_in(turn, side))
+        }
+        return {place: text for place, text in found.items() if text}
+
 
 class Tombstone(Mark):
     """One forgetting. It names what went, holds none of its text, and never changes."""
@@ -71,7 +83,7 @@ class Tombstone(Mark):
     traces: list[Trace] = Field(default_factory=list)
     """For text that the plan could not see: a private turn, or one that was under way."""
     seen: dict[str, int] = Field(default_factory=dict)
-    """The latest turns that the plan did see, each with its `ended`."""
+    """The latest turns that are traced but that the plan did see, each with its `ended`."""
 
     def repeats_in(self, text: str) -> list[Gap]:
         """The sentences that have most of the rare words of something that it forgot."""
@@ -80,8 +92,8 @@ class Tombstone(Mark):
         return [Gap(a, b) for a, b in sentences(text) if self._is_traced(text[a:b])]
 
     def _is_traced(self, text: str) -> bool:
-        held = {short(each, self.id) for each in set(terms(text))} if self.traces else ()
-        return any(sum(trace[n] for n in trace if n in held) > 0.5 for trace in self.traces)
+        held = {salted(each, self.id) for each in set(terms(text))} if self.traces else ()
+        return any(sum(trace[n] for n in trace if n in held) > MOST for trace in self.traces)
 
     def overtook(self, turn: Turn) -> bool:
         """Whether the turn's prompt was made before this held, and the plan did not see its end."""
@@ -96,7 +108,8 @@ class Tombstone(Mark):
             turn = gaps.with_gaps(turn, side, cut.gaps_in(before, side) if cut else ())
         if self.overtook(turn):
             was_planned = cut or turn.id in self.seen
-            for side in list(SIDES)[1 if was_planned else 0 :]:
+            sides: list[Side] = ["reply"] if was_planned else ["text", "reply"]
+            for side in sides:
                 turn = gaps.with_gaps(turn, side, self.repeats_in(gaps.as_first(turn, side)))
         if turn is before and not cut:
             return turn
@@ -135,6 +148,16 @@ class Project(Mark):
     TYPE = "project"
 
 
+class Full(Mark):
+    """Says that a turn did not fit when this much room was left."""
+
+    TYPE = "full"
+    id: str = "memory"
+    room: int
+
+    ALWAYS = frozenset({"id"})
+
+
 class Upgrade(Mark):
     """Says that the marks of earlier releases have been gathered, and whether the rest is done."""
 
@@ -155,8 +178,8 @@ def ends_a_forget(operation: Op) -> bool:
     return is_deletion and getattr(operation, "key", "").startswith(("unfinished:", "hold:"))
 
 
-def short(term: int, salt: str) -> int:
-    return zlib.crc32(f"{salt}{term}".encode()) & 0xFFFF
+def salted(term: int, salt: str) -> int:
+    return zlib.crc32(f"{salt}{term}".encode())
 
 
 def emptied(turn: Turn) -> Turn:
@@ -241,12 +264,11 @@ class Marks:
         shown = turn = self.as_stored(turn)
         held: list[str] = []
         for cut in filter(None, (hold.turns.get(turn.id) for hold in self.of(Hold))):
+            held += cut.pieces(turn).values()
             for side in SIDES:
-                spans, first = cut.gaps_in(turn, side), gaps.as_first(turn, side)
-                held += [gaps.readable(first[gap.start : gap.end]) for gap in spans]
-                shown = gaps.with_gaps(shown, side, spans)
-        if any(held):
-            shown = shown.but(held_back=list(dict.fromkeys(filter(None, held))))
+                shown = gaps.with_gaps(shown, side, cut.gaps_in(turn, side))
+        if held:
+            shown = shown.but(held_back=list(dict.fromkeys(held)))
         return shown.but(edited_away=True) if turn.id in self.left else shown
 
     def line_as_stored(self, line: Line) -> Line | None:

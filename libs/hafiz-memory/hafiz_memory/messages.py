@@ -24,6 +24,7 @@ class Stamp(TypedDict, total=False):
     began: int
     prompt: str
     """A digest of what memory added to its request."""
+    private: bool
 
 
 def stamp_of(message: BaseMessage) -> Stamp:

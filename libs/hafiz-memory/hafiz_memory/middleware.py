@@ -1,14 +1,11 @@
 """Where memory meets an agent's turn: recall before the model is called, and a record after."""
 
-import threading
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import replace
-from itertools import takewhile
 from typing import Annotated, Any, NotRequired
 
-from cachetools import TTLCache
 from langchain.agents.middleware import (
     AgentMiddleware,
     ModelRequest,
@@ -16,41 +13,34 @@ from langchain.agents.middleware import (
     ToolCallRequest,
 )
 from langchain.agents.middleware.types import AgentState, OmitFromInput, PrivateStateAttr
+from langchain.tools import ToolRuntime
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AnyMessage, ToolMessage
 from langgraph.config import get_config
-from langgraph.errors import GraphBubbleUp
+from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.store.base import PutOp
 from langgraph.types import Command
 from pydantic import BaseModel
 
-from . import forgetting, requests, views
+from . import ending, forgetting, requests, runs, views
+from .beginning import begin
 from .blocking import awaitable, run
 from .caller import Caller, default_caller
 from .client import MemoryClient
 from .formats import Embedder, Json
 from .judge import asking
-from .messages import is_typed, last_exchange, turn_id
+from .messages import last_exchange, turn_id
 from .provenance import Sources
-from .records import KINDS, Kind, Limits, Line, Turn, clock
+from .records import KINDS, Kind, Limits, Line, Turn
 from .reflect import is_rejection
-from .scope import DEFAULT_TENANT, Scope
-from .session import (
-    Session,
-    TurnMark,
-    Write,
-    Writer,
-    is_called_by_tool,
-    noticed_secrets,
-    thread_of,
-)
+from .runs import State, TurnMark
+from .scope import Scope
+from .session import Session, Sessions, Write, Writer
 from .store import Portable
 from .tools import Toolbox
 
-State = Mapping[str, Any]
 ToolResult = ToolMessage | Command[Any]
 
-_PRIVATE_IDS = 20  # Every checkpoint holds these. An earlier one has no turn to be learned from.
 _delegator: ContextVar[tuple["Memory", ToolCallRequest] | None] = ContextVar("tool", default=None)
 """The agent whose tool is running. Another agent that runs within it is its sub-agent."""
 
@@ -107,8 +97,7 @@ class Memory(AgentMiddleware[MemoryState, Any]):
         self._sources, self._embedder, self._writers = sources, embedder, writers or {}
         self._toolbox = Toolbox(kinds, profile, lambda r: self._session(r.state, r), self._writer)
         self.tools = self._toolbox.tools
-        self._lock = threading.Lock()
-        self._sessions: TTLCache[object, tuple[Session, int]] | None = None
+        self._sessions = Sessions(lambda: self._limits().cache_bytes // 4)
         self._agents_model: BaseChatModel | None = None
 
     def caller(self, state: State, runtime: Any) -> Caller:
@@ -156,32 +145,10 @@ class Memory(AgentMiddleware[MemoryState, Any]):
 
     def before_agent(self, state: MemoryState, runtime: Any) -> dict[str, Any] | None:
         """Mark the turn before anything can fail, so that a private message stays private."""
-        messages, before = state["messages"], state.get("memory_turn") or TurnMark()
-        if not (now := last_exchange(messages)):
+        if not last_exchange(state["messages"]):
             return None
-        asked, recent = now.messages[0], before.get("recent", [])
-        caller, info = self.caller(state, runtime), runtime.execution_info
-        key = turn_id(thread_of(runtime), asked, nonce=info.task_id if info else str(clock()))
-        is_marked = key in recent or asked.id in before.get("private", []) or "turn" in now.stamp
-        if is_marked and before and messages[-1].type == "ai":
-            return None  # The run brought no message, or its message was turned away.
-        earlier = messages[: -len(now.messages)]
-        # A summary may hold a private turn, and only a clearing of the messages is sure to drop it.
-        private = [name for name in before.get("private", []) if earlier or name == asked.id]
-        if caller.learn:
-            recent = [*(name for name in recent[-9:] if name != key), key]
-        else:
-            along = takewhile(is_typed, reversed(earlier))  # Several may come in one run.
-            new = [*(message.id for message in along if message.id), asked.id or key]
-            private = list(dict.fromkeys([*private, *new]))[-len(new) - _PRIVATE_IDS :]
-        mark = TurnMark(
-            user=caller.scope.user, turn=key, began=clock(), recent=recent, private=private
-        )
-        if caller.scope.tenant != DEFAULT_TENANT:
-            mark["tenant"] = caller.scope.tenant
-        if caller.scope.project:
-            mark["project"] = caller.scope.project
-        return {"memory_turn": mark}
+        mark = runs.next_mark(state, runtime, self.caller(state, runtime))
+        return {"memory_turn": mark} if mark else None
 
     async def abefore_agent(self, state: MemoryState, runtime: Any) -> dict[str, Any] | None:
         return self.before_agent(state, runtime)
@@ -193,12 +160,10 @@ class Memory(AgentMiddleware[MemoryState, Any]):
     ) -> ModelResponse:
         if not last_exchange(request.state["messages"]):
             return await handler(request)
-        session, self._agents_model = (
-            await self._session(request.state, request.runtime),
-            request.model,
-        )
+        self._agents_model = request.model
+        session = await self._session(request.state, request.runtime)
         sent, stamp = await requests.with_memory(session, request, self._toolbox.names)
-        self._keep(self._key(request.state, request.runtime), session)
+        self._sessions.keep(_key(request.state, request.runtime), session)  # It has grown.
         try:
             return requests.stamped(await handler(sent), stamp)
         except (GraphBubbleUp, ValueError):  # a pause, or a refusal of the request
@@ -212,15 +177,24 @@ class Memory(AgentMiddleware[MemoryState, Any]):
     async def aafter_agent(self, state: MemoryState, runtime: Any) -> None:
         if last_exchange(messages := state["messages"]):
             session = await self._session(state, runtime, catch_up=False)
-            self._keep(self._key(state, runtime), None)
+            self._sessions.keep(_key(state, runtime), None)
             if messages[-1].response_metadata.get("incomplete") != "refusal":
                 await self._close(session, state, runtime, failed=False)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
     ) -> ToolResult:
-        with self._running(request):
-            return await handler(request)
+        is_own = request.tool_call["name"] in self._toolbox.names
+        try:
+            with nullcontext() if is_own else _as_tool_of((self, request)):
+                result = await handler(request)
+        except ParentCommand:
+            await self.aafter_agent(request.state, request.runtime)
+            raise
+        if isinstance(result, Command) and result.graph == Command.PARENT:
+            # A hand-over to another agent leaves this one at once, without its `after_agent`.
+            await self.aafter_agent(request.state, request.runtime)
+        return result
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse]
@@ -233,24 +207,19 @@ class Memory(AgentMiddleware[MemoryState, Any]):
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]
     ) -> ToolResult:
-        with self._running(request):
-            return handler(request)
-
-    def _running(self, request: ToolCallRequest) -> AbstractContextManager[None]:
-        is_own = request.tool_call["name"] in self._toolbox.names
-        return nullcontext() if is_own else _as_tool_of((self, request))
+        return run(self.awrap_tool_call(request, awaitable(handler)))
 
     async def _close(self, session: Session, state: State, runtime: Any, *, failed: bool) -> None:
         if session.is_delegated:
             return
         names, turn = self._toolbox.names, None
         if session.may_learn:
-            turn = session.finished(state, names, self._sources, failed=failed)
+            turn = ending.finished(session, state, names, self._sources, failed=failed)
         if (now := last_exchange(state["messages"])) and now.calls:  # They may have written.
             await session.memory.load()
-        if not await session.close(turn, self._writer(session, runtime)):
+        if not await ending.store(session, turn, self._writer(session, runtime)):
             runtime.stream_writer({"memory_full": True})
-        for secret in noticed_secrets([now]) if turn and now else ():  # A fact may quote it.
+        for secret in ending.noticed_secrets([now]) if turn and now else ():  # A fact may quote it.
             await forgetting.hide(session.memory, secret, [session.turn])
 
     def _writer(
@@ -266,34 +235,24 @@ class Memory(AgentMiddleware[MemoryState, Any]):
         return write
 
     async def _session(self, state: State, runtime: Any, *, catch_up: bool = True) -> Session:
-        caller, key = self.caller(state, runtime), self._key(state, runtime)
-        with self._lock:
-            session, _ = self._sessions.get(key, (None, 0)) if self._sessions else (None, 0)
-        if session and catch_up and not hasattr(runtime, "tool_call_id"):
-            await session.catch_up(runtime.execution_info and runtime.execution_info.task_id)
-        if not session:
-            is_delegated = _delegator.get() is not None or is_called_by_tool(runtime)
+        caller, key = self.caller(state, runtime), _key(state, runtime)
+        if not (session := self._sessions.get(key)):
+            is_delegated = _delegator.get() is not None or runs.is_called_by_tool(runtime)
             memory = self.client(caller, runtime).unread()
-            session = await Session.begin(memory, caller, state, runtime, is_delegated=is_delegated)
-            self._keep(key, session)
+            session = await begin(memory, caller, state, runtime, is_delegated=is_delegated)
+            self._sessions.keep(key, session)
+        elif catch_up and not isinstance(runtime, ToolRuntime):  # A tool reads for itself.
+            await session.catch_up(runtime.execution_info and runtime.execution_info.task_id)
         if not (session.caller.ask or self._caller) and self._agents_model:
             session.caller = replace(session.caller, ask=asking(self._agents_model))
         return session
 
-    def _key(self, state: State, runtime: Any) -> object:
-        mark, now = state.get("memory_turn") or {}, last_exchange(state["messages"])
-        turn = now and turn_id(thread_of(runtime), now.messages[0])
-        return id(runtime.store), mark.get("tenant"), mark.get("user"), mark.get("began"), turn
 
-    def _keep(self, key: object, session: Session | None) -> None:
-        """Between the steps of a turn. Another process, or a later resume, begins it anew."""
-        with self._lock:
-            if self._sessions is None:
-                room = self._limits().cache_bytes // 4
-                self._sessions = TTLCache(room, 600, getsizeof=lambda entry: entry[1])
-            self._sessions.pop(key, None)
-            if session and (size := session.size) <= self._sessions.maxsize:
-                self._sessions[key] = session, size
+def _key(state: State, runtime: Any) -> object:
+    """Tells a turn in progress from every other."""
+    mark, now = runs.mark_of(state), last_exchange(state["messages"])
+    turn = now and turn_id(runs.thread_of(runtime), now.messages[0])
+    return id(runtime.store), mark.get("tenant"), mark.get("user"), mark.get("began"), turn
 
 
 @contextmanager

@@ -31,6 +31,8 @@ async def with_memory(
     saving = prompts.SAVING * ({"remember", "set_rule"} <= set(tools) and not session.is_delegated)
     section = "\n\n".join(filter(None, [f"{prompts.GUIDANCE}\n{saving}".strip(), recalled.system]))
     stamp = Stamp(turn=turn.id, began=turn.began, prompt=new_id(section, notes, turn.began))
+    if is_private:
+        stamp["private"] = True
 
     messages = [_as_sent(message, stamp) for message in messages]
     if now and (text := "\n".join(filter(None, notes))):

@@ -11,8 +11,9 @@ from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.types import Command
 from pydantic import BaseModel, BeforeValidator, Field
 
-from . import forgetting, judge, lookup, profile, prompts, revisions, upgrade
+from . import forgetting, judge, lookup, naming, profile, prompts, revisions, upgrade
 from .blocking import blocking, gather
+from .ending import noticed_secrets
 from .errors import refuse
 from .holdings import Holdings
 from .messages import exchanges, last_exchange
@@ -20,7 +21,7 @@ from .plans import Plan
 from .records import FACTS, RULES, Kind, Line, Turn, chronological
 from .revisions import given_day, given_name
 from .secrets import storable
-from .session import Session, noticed_secrets
+from .session import Session
 from .text import is_quoted
 
 Runtime = ToolRuntime[Any, Any]
@@ -146,7 +147,7 @@ class Toolbox:
 
     async def hide_secret(self, secret: Annotated[str, "The secret alone, copied exactly."]) -> str:
         """Keep out of memory a password or PIN that the user's last message holds."""
-        return "It will not be remembered."  # The turn is stored without it: see session.py.
+        return "It will not be remembered."  # The turn is stored without it: see ending.py.
 
     async def forget(
         self,
@@ -161,7 +162,7 @@ class Toolbox:
         session, memory, said = await self._users_words(runtime)
         await upgrade.ensure(memory, wait=True)
         asked = names = list(filter(None, map(given_name, id)))
-        named = await (await forgetting.planner_for(memory)).named(names)
+        named = await naming.named(await forgetting.new_draft(memory), names)
         texts = [only if only and isinstance(e, Turn) else e.text[:1000] for e in named]
         if not await self._is_authorised(session, runtime, said[-3:], {"forget": texts}):
             # One doubtful item must not keep the user from having the others forgotten.
@@ -171,9 +172,8 @@ class Toolbox:
             )
             if not (names := list(compress(names, agreed))):
                 refuse("unconfirmed", _UNCONFIRMED)
-        await session.open(
-            memory, even_if_full=True
-        )  # It may say what is to go, so the plan must see it.
+        # The request may say what is to go, so the plan must see it.
+        await session.open(memory, even_if_full=True)
         plan = await forgetting.forget(
             memory, names, session.caller.ask, only=only, asked_in=session.turn.id
         )
@@ -190,9 +190,7 @@ class Toolbox:
         **fields: Any,
     ) -> Command[Any]:
         session, memory, said = await self._users_words(runtime)
-        if not (
-            source := next((t for t in said[::-1] if is_quoted(storable(quote), t.text)), None)
-        ):
+        if not (source := _quoted_turn(quote, said)):
             refuse(
                 "unsupported_memory",
                 "Not saved: `quote` is in no message of the user's that may be remembered. If they "
@@ -203,15 +201,14 @@ class Toolbox:
             kind.name, storable(text, secrets), storable(quote, secrets), source, **fields
         )
         shelf = revisions.shelf_for(memory, kind.name, replaces := given_name(replaces))
-        if keyed := [
-            e for e in shelf.current(memory.marks).values() if line.key and e.key == line.key
-        ]:
+        current = shelf.current(memory.marks).values()
+        if keyed := [each for each in current if line.key and each.key == line.key]:
             replaces = keyed[-1].revision
         old = revisions.target(memory, shelf, replaces, line) if replaces else None
         change = revisions.described(line, kind.label, old)
         if not await self._is_authorised(session, runtime, [source, *said[-3:]], change):
             refuse("unconfirmed", _UNCONFIRMED)
-        if replaces and not keyed and _is_claimed(runtime, replaces, old):
+        if replaces and not keyed and _is_claimed(runtime, replaces, old, said):
             replaces = None
         await session.open(memory)
         known = set(shelf.stored)
@@ -242,7 +239,11 @@ class Toolbox:
         return await judge.confirms(session.caller.ask, texts, change)
 
 
-def _is_claimed(runtime: Runtime, name: str, old: Line | None) -> bool:
+def _quoted_turn(quote: str, said: Sequence[Turn]) -> Turn | None:
+    return next((turn for turn in reversed(said) if is_quoted(storable(quote), turn.text)), None)
+
+
+def _is_claimed(runtime: Runtime, name: str, old: Line | None, said: Sequence[Turn]) -> bool:
     """Whether another call of this reply forgets the line, or an earlier one replaces it.
 
     The calls run side by side, and a line can have one successor. This one then stands beside it.
@@ -254,11 +255,14 @@ def _is_claimed(runtime: Runtime, name: str, old: Line | None) -> bool:
         return not ids.isdisjoint({name, *([old.id, old.revision] if old else [])})
 
     exchange = last_exchange(runtime.state["messages"])
-    replies = (getattr(m, "tool_calls", []) for m in (exchange.messages if exchange else []))
-    calls = next((c for c in replies if runtime.tool_call_id in [each["id"] for each in c]), [])
-    earlier = calls[: [call["id"] for call in calls].index(runtime.tool_call_id)] if calls else []
-    is_forgotten = any(call["name"] == "forget" and names(call, "id") for call in calls)
-    return is_forgotten or any(names(call, "replaces") for call in earlier)
+    for reply in exchange.messages if exchange else ():
+        calls = getattr(reply, "tool_calls", [])
+        if runtime.tool_call_id in (ids := [call["id"] for call in calls]):
+            earlier = calls[: ids.index(runtime.tool_call_id)]
+            saves = [c for c in earlier if _quoted_turn(str(c["args"].get("quote", "")), said)]
+            is_forgotten = any(call["name"] == "forget" and names(call, "id") for call in calls)
+            return is_forgotten or any(names(call, "replaces") for call in saves)
+    return False
 
 
 def _account_of(plan: Plan, refused: Sequence[str], current: str) -> str:

@@ -1,0 +1,140 @@
+"""One thing that is to be forgotten, and how far a sentence's words resemble it.
+
+Words alone delete only what restates it. Beyond that they choose what a model is asked about, and
+what is held back if it gives no answer.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from .marks import MOST, Trace, salted
+from .records import FORGOTTEN, Gap
+from .terms import term, tokens
+from .text import fingerprint, fold, occurrences, words
+
+MAX_CHARS = 2000
+_RARE_WORDS = 12
+_EVERYDAY_SHARE = 0.45
+_OFTEN = 3  # turns
+# The assistant says in the second person what the user said in the first.
+_AS_USER = {
+    fold(theirs): fold(own)
+    for own, each in {
+        "i": "you",
+        "am": "are re m",
+        "my": "your",
+        "was": "were",
+        "أنا": "أنت أنك إنك لأنك",
+        "من": "شما تو",
+    }.items()
+    for theirs in each.split()
+}
+
+
+@dataclass
+class Statement:
+    text: str
+    at: str
+    """When it was first said. A reply from before then cannot have come from it."""
+    is_part: bool = False
+    """Whether it is one sentence of a turn that was named. Only later replies can echo it."""
+    weights: dict[int, float] = field(default_factory=dict)
+    """Its rarest terms, each with its share of their weight."""
+    is_everyday: bool = False
+    """Whether its rare words say nothing by themselves, so that an echo must have its phrasing."""
+
+    def weigh(self, counts: Counter[int], total: int) -> None:
+        """`counts` has how many of the history's `total` pieces hold each term.
+
+        A short history says little about what is rare, so length and capitals count too.
+        """
+        text = self.text[:MAX_CHARS]
+        own = [token for token in tokens(text) if term(token)]
+        if all(len(token) < 3 for token in own):  # as in "I am 30"
+            return
+        names = set(tokens(" ".join(re.findall(r"(?<=\w )[A-Z]\w+", text))))
+        weights = {}
+        for token in own:
+            emphasis = 1.5 if token in names or not token.isalpha() else 1
+            rarity = math.log(1 + (total + 200) / (counts[term(token)] + 10))
+            weights[term(token)] = (min(len(token), 8) * emphasis * rarity) ** 2
+        rarest = sorted(weights, key=lambda each: -weights[each])[:_RARE_WORDS]
+        self.weights = _shared_out({each: weights[each] for each in rarest}, 1)
+
+    def discount(self, uses: Sequence[set[int]]) -> None:
+        """Count for less the words that the user has for other ends too, as "Python" may be.
+
+        `uses` has, for each turn that does so, which of its terms. Those stay in memory whatever
+        happens, so a sentence that has only them gives nothing away.
+        """
+        everyday = {each: self.weights[each] for found in uses for each in found}
+        own = {each: weight for each, weight in self.weights.items() if each not in everyday}
+        if len(self.weights) == 1:
+            self.is_everyday = len(uses) >= _OFTEN
+        elif everyday and own:
+            share = _EVERYDAY_SHARE if len(own) > 1 else 0.5  # No one word is to be enough.
+            self.weights = _shared_out(everyday, share) | _shared_out(own, 1 - share)
+        elif everyday:
+            self.weights = dict.fromkeys(everyday, 1 / len(everyday))
+
+    def share_in(self, found: set[int]) -> float:
+        return sum(weight for each, weight in self.weights.items() if each in found)
+
+    def is_echoed_by(self, text: str, found: set[int], *, may_derive: bool) -> bool:
+        """Whether a text, whose terms are `found`, has most of its rare words.
+
+        That is by weight, and by number as well unless it may have been written from this.
+        """
+        if self.share_in(found) <= MOST:
+            return False
+        if self.is_everyday:
+            return self.is_paired_in(text)
+        has_most = self.has_most_in(found)
+        return (may_derive and has_most) if self.is_part else (may_derive or has_most)
+
+    def has_most_in(self, found: set[int]) -> bool:
+        return len(found & self.weights.keys()) > len(self.weights) / 2
+
+    def is_paired_in(self, text: str) -> bool:
+        """Whether a text has its rare words with the same neighbours."""
+        return _pairs(self.text, self.weights) <= _pairs(text, self.weights)
+
+    def trace(self, salt: str) -> Trace:
+        weights = {} if self.is_everyday else self.weights
+        return {salted(each, salt): round(weight, 4) for each, weight in weights.items()}
+
+    def restated_in(self, sentence: str) -> tuple[list[Gap], bool]:
+        """Where a sentence has its very words, and whether that settles the matter.
+
+        A few words do not: "I am 30" is no age in "I am 30 minutes late".
+        """
+        if self.is_part or not (found := list(occurrences(self.text, sentence))):
+            return [], False
+        if fingerprint(sentence) == fingerprint(self.text):
+            return [Gap(0, len(sentence))], True
+        own = words(self.text)
+        if len(own) <= 3 and not any(each.isalpha() and term(each) for each in own[1:]):
+            return [], False
+        if fingerprint(self.text) not in fingerprint(sentence):  # -500 is not 500
+            return [], False
+        return gaps_for(sentence, found), len(own) > 3
+
+
+def gaps_for(sentence: str, spans: Sequence[tuple[int, int]]) -> list[Gap]:
+    """The gaps that take out these spans. The whole sentence goes if little else is in it."""
+    rest = len(words(sentence)) - sum(len(words(sentence[start:end])) for start, end in spans)
+    return [Gap(0, len(sentence))] if rest <= 2 else [Gap(*span, FORGOTTEN) for span in spans]
+
+
+def _shared_out(weights: dict[int, float], total: float) -> dict[int, float]:
+    return {each: total * weight / sum(weights.values()) for each, weight in weights.items()}
+
+
+def _pairs(text: str, rare: dict[int, float]) -> set[tuple[str, str]]:
+    """Each rare word with the one before it and the one after, less their endings."""
+    said = [_AS_USER.get(token, token) for token in tokens(text)]
+    return {(a[:3], b[:3]) for a, b in pairwise(said) if term(a) in rare or term(b) in rare}
