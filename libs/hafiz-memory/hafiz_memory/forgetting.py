@@ -14,7 +14,7 @@ from . import store as io
 from .drafts import Draft
 from .errors import log, refuse
 from .holdings import Holdings
-from .marks import Cut, Hold, Mark, Tombstone, Unfinished
+from .marks import SLOW_WRITE, Cut, Hold, Mark, Tombstone, Unfinished
 from .plans import Plan
 from .records import SIDES, Gap, Line, Side, Turn, clock, new_id
 from .secrets import HIDDEN, places_of
@@ -68,19 +68,24 @@ async def forget(
 
 
 async def bury(memory: Holdings, tombstone: Tombstone, *others: Mark) -> None:
-    await memory.write_marks(Unfinished(id=tombstone.id), *others, tombstone)
+    await memory.write_marks(Unfinished(id=tombstone.id, at=clock()), *others, tombstone)
     await finish(memory)
 
 
 async def finish(memory: Holdings) -> None:
     """Overwrite what the tombstones name. If that fails, they hide it until it is tried again."""
-    if not (unfinished := memory.marks.of(Unfinished)):
+    # One that has no tombstone yet is still being written or, after a while, never will be.
+    written = {stone.id for stone in memory.marks.tombstones}
+    marks, long_ago = memory.marks.of(Unfinished), clock() - SLOW_WRITE
+    if not (unfinished := [mark for mark in marks if mark.id in written or mark.at < long_ago]):
         return
     try:
         await memory.load()
         names = {mark.id for mark in unfinished}
-        await _overwrite(memory, [stone for stone in memory.marks.tombstones if stone.id in names])
-        await memory.write(mark.delete(memory.scope) for mark in unfinished)
+        stones = [stone for stone in memory.marks.tombstones if stone.id in names]
+        await _overwrite(memory, stones)
+        orphans = [Hold(id=name, forgotten=[]) for name in names - {stone.id for stone in stones}]
+        await memory.write(mark.delete(memory.scope) for mark in [*orphans, *unfinished])
     except Exception as error:
         log.warning("forgetting_unfinished", error=type(error).__name__)
     await memory.load()

@@ -123,6 +123,7 @@ class Unfinished(Mark):
     """Stands beside a tombstone until the store holds nothing that it names."""
 
     TYPE = "unfinished"
+    at: int = 0
 
 
 class Hold(Mark):
@@ -212,7 +213,9 @@ class Marks:
             if shape := _SHAPES.get(item.key.partition(":")[0]):
                 fields = {name: v for name, v in item.value.items() if name != "version"}
                 found.append(shape.model_validate(fields))
-        return cls(tuple(found))
+        # A hold is written just before its tombstone, and without that it is of no forget.
+        stones = {mark.id for mark in found if isinstance(mark, Tombstone)}
+        return cls(tuple(m for m in found if m.id in stones or not isinstance(m, Hold)))
 
     def of(self, shape: type[M]) -> list[M]:
         return [mark for mark in self.all if isinstance(mark, shape)]

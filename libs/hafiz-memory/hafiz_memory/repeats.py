@@ -59,7 +59,12 @@ async def _read_suspects(draft: Draft) -> None:
 
     Those are the nearest in meaning, the latest, and all that have most of its rare words.
     """
-    wanted = {each for statement in draft.statements for each in terms(statement.text[:MAX_CHARS])}
+    wanted = {
+        form
+        for statement in draft.statements
+        for each in terms(statement.text[:MAX_CHARS])
+        for form in statement.forms_of(each)
+    }
     indexes, counts, total = [], Counter[int](), 0
     for space in draft.spaces:
         if found := await space.keywords.find(wanted):
@@ -92,7 +97,8 @@ async def _nearest(memory: Holdings, texts: Sequence[str]) -> list[str]:
 def _echoing(index: Segment, statement: Statement) -> list[str]:
     shares = np.zeros(len(index.rows))
     for each, weight in statement.weights.items():
-        shares[np.unique(index.postings["row"][index.postings["term"] == each])] += weight
+        has_it = np.isin(index.postings["term"], list(statement.forms_of(each)))
+        shares[np.unique(index.postings["row"][has_it])] += weight
     return [index.rows[number].id for number in np.flatnonzero(shares > 0.5)]
 
 
@@ -104,23 +110,22 @@ def _discount_everyday_words(draft: Draft) -> None:
     said = [
         sentence for turn in others for side in SIDES for sentence in draft.sentences(turn, side)
     ]
-    for statement in draft.statements:
-        uses = defaultdict[str, set[int]](set)
-        for each in (each for each in said if statement.share_in(each.terms) > MOST):
-            if len(statement.weights) == 1:
-                is_echo = statement.is_paired_in(each.text)
-            else:
-                is_echo = statement.has_most_in(each.terms)
-            if not (is_echo or _may_derive(draft, each, statement)):
-                uses[each.turn.id] |= each.terms & statement.weights.keys()
-        statement.discount(list(uses.values()))
+    for statement in list(draft.statements):
+        alike = [each for each in said if statement.share_in(each.terms) > MOST]
+        alike = [each for each in alike if not _may_derive(draft, each, statement)]
+        most = [each for each in alike if statement.has_most_in(each.terms)]
+        if statement.is_part and most:  # It was not this turn's alone, and stays elsewhere.
+            draft.statements.remove(statement)
+        uses = [each.terms for each in alike if not statement.has_most_in(each.terms)]
+        lookalikes = {each.turn.id for each in most if not statement.is_paired_in(each.text)}
+        statement.discount(uses, len(lookalikes))
 
 
 def _likeliest(draft: Draft, turns: list[list[Sentence]], lines: list[Line]) -> list[str]:
     """A model judges only so many: what would be held back, then each turn's best."""
 
     def share(found: set[int]) -> float:
-        return max(statement.share_in(found) for statement in draft.statements)
+        return max((statement.share_in(found) for statement in draft.statements), default=0)
 
     ranked = [sorted(each, key=lambda sentence: -share(sentence.terms)) for each in turns if each]
     shares = {text: share(set(terms(text))) for text in map(_own_words, lines)}
@@ -180,7 +185,7 @@ def _is_doubtful(draft: Draft, sentence: Sentence) -> bool:
             sentence.text, sentence.terms, may_derive=_may_derive(draft, sentence, each)
         )
         for each in draft.statements
-        if not sentence.terms.isdisjoint(each.weights)
+        if each.share_in(sentence.terms) > MOST
     )
 
 

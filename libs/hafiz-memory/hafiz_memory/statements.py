@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 
 from .marks import MOST, Trace, salted
@@ -19,7 +20,7 @@ from .text import fingerprint, fold, occurrences, words
 MAX_CHARS = 2000
 _RARE_WORDS = 12
 _EVERYDAY_SHARE = 0.45
-_OFTEN = 3  # turns
+_OFTEN = 3  # turns, for each of a statement's rare words
 # The assistant says in the second person what the user said in the first.
 _AS_USER = {
     fold(theirs): fold(own)
@@ -47,6 +48,12 @@ class Statement:
     is_everyday: bool = False
     """Whether its rare words say nothing by themselves, so that an echo must have its phrasing."""
 
+    @cached_property
+    def second_person(self) -> dict[int, int]:
+        """For a term that may be an Arabic verb, the term that it becomes: أحب, تحب."""
+        verbs = re.findall(r"\bأ(\w{2,})", self.text[:MAX_CHARS])
+        return {term(fold(f"أ{rest}")): term(fold(f"ت{rest}")) for rest in verbs}
+
     def weigh(self, counts: Counter[int], total: int) -> None:
         """`counts` has how many of the history's `total` pieces hold each term.
 
@@ -65,24 +72,26 @@ class Statement:
         rarest = sorted(weights, key=lambda each: -weights[each])[:_RARE_WORDS]
         self.weights = _shared_out({each: weights[each] for each in rarest}, 1)
 
-    def discount(self, uses: Sequence[set[int]]) -> None:
+    def discount(self, uses: Sequence[set[int]], lookalikes: int) -> None:
         """Count for less the words that the user has for other ends too, as "Python" may be.
 
-        `uses` has, for each turn that does so, which of its terms. Those stay in memory whatever
-        happens, so a sentence that has only them gives nothing away.
+        `uses` has the terms of each sentence that does so. Those stay in memory whatever happens,
+        so they give nothing away. `lookalikes` is how many turns have most of its words by chance.
         """
-        everyday = {each: self.weights[each] for found in uses for each in found}
+        everyday = {each: self.weights[each] for found in uses for each in self._among(found)}
         own = {each: weight for each, weight in self.weights.items() if each not in everyday}
-        if len(self.weights) == 1:
-            self.is_everyday = len(uses) >= _OFTEN
-        elif everyday and own:
+        if everyday and own:
             share = _EVERYDAY_SHARE if len(own) > 1 else 0.5  # No one word is to be enough.
             self.weights = _shared_out(everyday, share) | _shared_out(own, 1 - share)
         elif everyday:
             self.weights = dict.fromkeys(everyday, 1 / len(everyday))
+        self.is_everyday = lookalikes >= _OFTEN * len(self.weights)
+
+    def _among(self, found: set[int]) -> list[int]:
+        return [e for e in self.weights if e in found or self.second_person.get(e) in found]
 
     def share_in(self, found: set[int]) -> float:
-        return sum(weight for each, weight in self.weights.items() if each in found)
+        return sum(self.weights[each] for each in self._among(found))
 
     def is_echoed_by(self, text: str, found: set[int], *, may_derive: bool) -> bool:
         """Whether a text, whose terms are `found`, has most of its rare words.
@@ -97,15 +106,24 @@ class Statement:
         return (may_derive and has_most) if self.is_part else (may_derive or has_most)
 
     def has_most_in(self, found: set[int]) -> bool:
-        return len(found & self.weights.keys()) > len(self.weights) / 2
+        return len(self._among(found)) > len(self.weights) / 2
 
     def is_paired_in(self, text: str) -> bool:
         """Whether a text has its rare words with the same neighbours."""
-        return _pairs(self.text, self.weights) <= _pairs(text, self.weights)
+        rare = {form for each in self.weights for form in self.forms_of(each)}
+        return _pairs(self.text, rare) <= _pairs(text, rare)
 
     def trace(self, salt: str) -> Trace:
-        weights = {} if self.is_everyday else self.weights
-        return {salted(each, salt): round(weight, 4) for each, weight in weights.items()}
+        if self.is_everyday:
+            return {}
+        return {
+            salted(form, salt): round(weight, 4)
+            for each, weight in self.weights.items()
+            for form in self.forms_of(each)
+        }
+
+    def forms_of(self, own: int) -> set[int]:
+        return {own, self.second_person.get(own, own)}
 
     def restated_in(self, sentence: str) -> tuple[list[Gap], bool]:
         """Where a sentence has its very words, and whether that settles the matter.
@@ -134,7 +152,11 @@ def _shared_out(weights: dict[int, float], total: float) -> dict[int, float]:
     return {each: total * weight / sum(weights.values()) for each, weight in weights.items()}
 
 
-def _pairs(text: str, rare: dict[int, float]) -> set[tuple[str, str]]:
-    """Each rare word with the one before it and the one after, less their endings."""
+def _pairs(text: str, rare: set[int]) -> set[tuple[str, str]]:
+    """Each rare word with the one before it and the one after, whichever person they are in."""
     said = [_AS_USER.get(token, token) for token in tokens(text)]
-    return {(a[:3], b[:3]) for a, b in pairwise(said) if term(a) in rare or term(b) in rare}
+    return {(_root(a), _root(b)) for a, b in pairwise(said) if {term(a), term(b)} & rare}
+
+
+def _root(token: str) -> str:
+    return token.lstrip("ات")[:3]

@@ -80,6 +80,9 @@ class Model(BaseChatModel):
         message = self.script.answer(messages, has_tools)
         return ChatResult(generations=[ChatGeneration(message=message)])
 
+    async def _agenerate(self, messages, stop=None, run_manager=None, **options):
+        return self._generate(messages, **options)  # in no other thread, so a seed decides a race
+
 
 def everything_in(messages):
     """All that a provider would be sent of them."""

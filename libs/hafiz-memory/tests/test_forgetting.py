@@ -30,6 +30,13 @@ def test_a_subject_that_the_user_also_talks_about_gives_nothing_away(user, fact,
     assert "Python is fast enough." in user.prompt(thread="t")
 
 
+def test_an_arabic_verb_is_known_in_the_second_person(user):
+    fact = user.tell("أنا أحب الرياضيات.")
+    user.memory.record("ما فروع الرياضيات؟", "أنت تحب الرياضيات. من الرياضيات الجبر.")
+    user.memory.forget(fact.id)
+    assert user.turns() == [("ما فروع الرياضيات؟", "من الرياضيات الجبر.")]
+
+
 def test_a_word_that_the_assistant_can_only_have_from_the_fact_is_held_back_and_judged(user):
     fact = user.tell(PILLS)
     for number in range(6):
