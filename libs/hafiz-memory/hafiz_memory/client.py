@@ -380,7 +380,7 @@ class MemoryClient:
         shelf = memory.team if for_team else memory.account
         if not (for_team or (self._is_admin and names and all(n in shelf.stored for n in names))):
             for space in await memory.everywhere():
-                await exporting.include_strays(space)
+                await exporting.include_strays(space, if_few=True)
             return await forgetting.forget(memory, names, self._ask, only=only, preview=preview)
         if unknown := [name for name in names or [""] if name not in shelf.stored]:
             refuse("unknown_id", f"No memory has the id {unknown[0]!r}. Nothing was forgotten.")

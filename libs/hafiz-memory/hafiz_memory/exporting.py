@@ -71,8 +71,13 @@ async def every_turn(memory: Holdings) -> list[Turn]:
     return sorted(found.values(), key=chronological)
 
 
-async def include_strays(memory: Holdings) -> None:
-    """Index the turns that were put straight into the store, if the count shows any."""
+async def include_strays(memory: Holdings, *, if_few: bool = False) -> None:
+    """Index the turns that were put straight into the store, if the count shows any.
+
+    Counting takes a pass over all turns. `if_few` skips it in a long history.
+    """
+    if if_few and sum(head.turns for head in await memory.keywords.heads()) >= 1000:
+        return
     known = {row.id for row in await memory.keywords.rows()}
     stones = memory.marks.tombstones
     emptied = await memory.stored_turns({name for s in stones for name in s.turns} - known)

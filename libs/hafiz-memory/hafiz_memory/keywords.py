@@ -84,12 +84,11 @@ class Keywords:
 
         return await self._reading(read)
 
-    async def rows_near(self, times: Collection[int]) -> list[Row]:
+    async def rows_near(self, times: Collection[int] | None) -> list[Row]:
         """The turns of each small segment, and of the large ones that span one of these times."""
 
         async def read(heads: list[Head]) -> list[Row]:
-            near = [h for h in heads if h.rows or any(h.first <= t <= h.last for t in times)]
-            return _distinct(await self._rows_of(near))
+            return _distinct(await self._rows_of(_near(heads, times)))
 
         return await self._reading(read)
 
@@ -167,13 +166,16 @@ class Keywords:
             pass
         await self._delete([h for h in self._heads or () if not h.ready and _is_abandoned(h)])
 
-    async def purge(self, checksums: Mapping[str, int | None]) -> None:
-        """Remove every row of these turns that has another checksum."""
+    async def purge(
+        self, checksums: Mapping[str, int | None], times: Collection[int] | None = None
+    ) -> None:
+        """Remove every row of these turns that has another checksum. `times` are theirs."""
 
         def is_current(row: Row) -> bool:
             return checksums.get(row.id, row.checksum) == row.checksum
 
         async def rewrite(heads: list[Head]) -> None:
+            heads = _near(heads, times)
             for head, rows in zip(heads, await self._rows_of(heads), strict=True):
                 if not all(map(is_current, rows)):
                     await self._replace([head], is_current)
@@ -209,7 +211,7 @@ class Keywords:
                 return await read(await self.heads())
             except _Merged:
                 self._heads = None
-        raise RuntimeError("The keyword index is damaged. The action `reembed` builds it again.")
+        raise RuntimeError("The keyword index is damaged. Export, erase and import to mend it.")
 
     async def _parts(self, keys: Iterable[str]) -> dict[str, str]:
         items = await read_items(self._store, self._parts_at, keys, first=500)
@@ -240,6 +242,12 @@ class Keywords:
             unpacked_postings([parts[key] for key in each] if head.shards else [head.postings])
             for head, each in zip(heads, keys, strict=True)
         ]
+
+
+def _near(heads: list[Head], times: Collection[int] | None) -> list[Head]:
+    if times is None:
+        return heads
+    return [h for h in heads if h.rows or any(h.first <= time <= h.last for time in times)]
 
 
 def _is_abandoned(head: Head) -> bool:

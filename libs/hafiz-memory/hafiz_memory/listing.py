@@ -12,8 +12,6 @@ from .prompts import has_ended
 from .records import EPISODIC, Line, Turn, chronological
 from .shelves import Shelf, is_on_branch
 
-_FEW = 1000  # Among so few turns, those that were put straight into the store are looked for.
-
 
 class Wanted(NamedTuple):
     kind: str | None
@@ -65,8 +63,7 @@ async def held_back(spaces: Sequence[Holdings]) -> list[Line | Turn]:
 
 async def _latest(memory: Holdings, count: int | None) -> list[Turn]:
     left = memory.marks.left
-    if not count or sum(head.turns for head in await memory.keywords.heads()) < _FEW:
-        await exporting.include_strays(memory)
+    await exporting.include_strays(memory, if_few=bool(count))
     rows = await (memory.keywords.latest(count + len(left)) if count else memory.keywords.rows())
     ids = [row.id for row in rows if row.id not in left][-(count or 0) :]
     return await memory.recallable((await memory.turns(ids)).values())

@@ -7,7 +7,7 @@ from langgraph.store.base import PutOp
 from . import store as io
 from .blocking import off_loop
 from .holdings import Holdings
-from .records import Turn
+from .records import Turn, microseconds, parse_time
 from .segments import Segment, checksum
 
 Write = Callable[[Turn, list[PutOp]], Awaitable[None]]
@@ -57,8 +57,10 @@ async def scrub(memory: Holdings, ids: Sequence[str]) -> None:
     Another process may overwrite a turn with a copy that it read earlier. It then runs this too,
     so whoever writes last finds the text back, and takes it out again.
     """
+    times: dict[str, int] = {}
     while True:
         marks, stored = await memory.load_marks(), await memory.stored_turns(ids)
+        times |= {name: microseconds(parse_time(turn.at)) for name, turn in stored.items()}
         kept = {name: marks.as_stored(turn) for name, turn in stored.items()}
         if not (changed := [turn for name, turn in kept.items() if turn != stored[name]]):
             break
@@ -67,14 +69,18 @@ async def scrub(memory: Holdings, ids: Sequence[str]) -> None:
         await memory.write(PutOp(memory.turns_at, turn.id, None) for turn in gone)
         await memory.write(memory.put_turn(turn) for turn in gone if turn.thread)
         await memory.write(memory.put_turn(t, stored[t.id]) for t in changed if not t.is_empty)
-    await _reindex(memory, {name: kept.get(name) for name in ids})
+    # A turn's time says which segments can have it. That of one deleted earlier is not known.
+    around = list(times.values()) if times.keys() >= set(ids) else None
+    await _reindex(memory, {name: kept.get(name) for name in ids}, around)
 
 
-async def _reindex(memory: Holdings, turns: Mapping[str, Turn | None]) -> None:
+async def _reindex(
+    memory: Holdings, turns: Mapping[str, Turn | None], times: Sequence[int] | None
+) -> None:
     left = {name: turn for name, turn in turns.items() if turn and not turn.is_empty}
     await memory.keywords.heads(fresh=True)
-    indexed = {(row.id, row.checksum) for row in await memory.keywords.rows()}
+    indexed = {(row.id, row.checksum) for row in await memory.keywords.rows_near(times)}
     # The new entries come first, so that a turn is never missing from the index.
     if missing := [turn for turn in left.values() if (turn.id, checksum(turn)) not in indexed]:
         await memory.write(await memory.keywords.adding(await off_loop(Segment.of, missing)))
-    await memory.keywords.purge({n: checksum(left[n]) if n in left else None for n in turns})
+    await memory.keywords.purge({n: checksum(left[n]) if n in left else None for n in turns}, times)
