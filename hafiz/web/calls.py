@@ -19,7 +19,9 @@ CARRIED = "earlier_calls"
 
 _MOST = 1_000
 # A turn's sources and its notes on memory already show what these did.
-_OWN_TOOLS = re.compile(r"(search|read|list)_(documents?|memory)|remember|set_rule|forget")
+_OWN_TOOLS = re.compile(
+    r"(search|read|list)_(documents?|memory)|remember|set_(rule|profile)|forget"
+)
 # Only the first line of an edited call's result has the arguments with which it ran.
 _EDITED = re.compile(r"(?:Note: a human reviewer|Staff changed).*? (\{.*\})\.$", re.M)
 

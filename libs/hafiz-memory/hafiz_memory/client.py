@@ -9,6 +9,7 @@ from typing import Any, Literal
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AnyMessage
 from langgraph.store.base import BaseStore
+from pydantic import BaseModel
 
 from . import (
     erasing,
@@ -76,6 +77,7 @@ class MemoryClient:
         model: Finds paraphrases of what is forgotten, and reflects.
         admin: Whether it may change the team's memory, and lines that have a `key`.
         kinds: The kinds of one-line memory. Add your own to `KINDS`.
+        profile: The model that an edit of a profile's field is checked against.
         limits: The room that memory has in a prompt, in the store and in this process.
         zone: The user's time zone, in which days are told.
         embedder: The store's embedder, so that a change of it is noticed.
@@ -90,6 +92,7 @@ class MemoryClient:
         model: BaseChatModel | Ask | None = None,
         admin: bool = False,
         kinds: Sequence[Kind] = KINDS,
+        profile: type[BaseModel] | None = None,
         limits: Limits | None = None,
         zone: tzinfo = UTC,
         embedder: Embedder | None = None,
@@ -98,6 +101,7 @@ class MemoryClient:
         if not scope.user:
             refuse("no_user", "Memory needs a user, and this scope names none.")
         self.scope, self._is_admin, self._zone = scope, admin, zone
+        self._profile = profile
         self._ask = asking(model) if isinstance(model, BaseChatModel) else model
         data_format = replace(MEMORY, embedder=embedder)
         self._unread = Holdings(
@@ -293,7 +297,9 @@ class MemoryClient:
         today = datetime.now(self._zone).date().isoformat()
         kept = None if prompts.has_ended(old, today) else old.valid_until
         day = kept if until is None else revisions.given_day(str(until))
-        line = revisions.said(old.kind, text, text, when=when, valid_until=day)
+        field = profile.field_of(old)
+        worded = profile.edited(memory, self._profile, field, text) if field else text
+        line = revisions.said(old.kind, worded, text, when=when, valid_until=day)
         return await revisions.save(memory, line, revision, shelf)
 
     async def arollback(self, revision: str, *, for_team: bool = False) -> Line:

@@ -128,6 +128,7 @@ class Memory(AgentMiddleware[MemoryState, Any]):
             model=caller.ask,
             admin=caller.is_admin,
             kinds=self._kinds,
+            profile=self._toolbox.profile,
             limits=self._limits(),
             zone=caller.zone,
             embedder=self._embedder,

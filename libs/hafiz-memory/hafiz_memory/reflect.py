@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, tzinfo
 from string import Template
 
-from . import forgetting, judge, revisions, team, threads
+from . import forgetting, judge, profile, revisions, team, threads
 from .errors import Refused, log
 from .excerpts import dated
 from .formats import Json
@@ -311,11 +311,14 @@ class Reflector:
         else:
             kind, line = RULES, revisions.said(RULES.name, found.text, found.quote, turn)
         replaces = _replaced(memory, line, found)
+        shelf = memory.shelf(line.kind)
+        old = revisions.target(memory, shelf, replaces, line) if replaces else None
+        if old and profile.field_of(old) and old.source.turn == turn.id:
+            return []  # The assistant has put these words into the profile already.
         if kind == RULES and not (self.is_import and (replaces or _has_room_for_rule(memory))):
             return await _propose(memory, line, replaces)
         if is_outside:
-            shelf, stones = memory.shelf(line.kind), memory.marks.tombstones
-            old = revisions.target(memory, shelf, replaces, line) if replaces else None
+            stones = memory.marks.tombstones
             change = revisions.described(line, kind.label, old)
             if not await judge.confirms(self.ask, [turn.text], change):
                 return []

@@ -55,6 +55,7 @@ class Toolbox:
         if self.profile:
             if FACTS.name not in names:
                 raise ValueError("A profile's fields are facts, so `kinds` needs FACTS.")
+            profile.require_defaults(self.profile)
             saving.append(_tool(self.set_profile, description=profile.description(self.profile)))
         reading = (self.search_memory, self.read_memory)
         self.tools = [
@@ -108,7 +109,8 @@ class Toolbox:
         runtime: Runtime,
     ) -> Command[Any]:
         assert self.profile
-        text = profile.worded(self.profile, field, value)
+        memory = await (await self.session_of(runtime)).fresh()
+        text = profile.worded(memory, self.profile, field, value)
         return await self._save(runtime, FACTS, text, quote, None, key=profile.key_for(field))
 
     def _saving(self, kind: Kind) -> BaseTool:
@@ -205,6 +207,8 @@ class Toolbox:
         if keyed := [each for each in current if line.key and each.key == line.key]:
             replaces = keyed[-1].revision
         old = revisions.target(memory, shelf, replaces, line) if replaces else None
+        if self.profile and not line.key and (field := profile.field_of(old)):
+            refuse("profile", f"Not saved: that is the profile's `{field}`. Use set_profile.")
         change = revisions.described(line, kind.label, old)
         if not await self._is_authorised(session, runtime, [source, *said[-3:]], change):
             refuse("unconfirmed", _UNCONFIRMED)
