@@ -84,3 +84,29 @@ def asked_of_the_keyless_model(server):
     body = {"assistant_id": "assistant", "input": {"messages": ["Hi"]}}
     body["context"] = {"model": "offline"}
     return api(server, None, "POST", "/runs/wait", json=body).text
+
+
+@pytest.mark.slow
+@pytest.mark.needs("hafiz/evaluation")
+def test_memory_can_be_evaluated_without_documents(tmp_path):
+    project = copy_project(tmp_path)
+    for feature in removals():
+        if feature.name != "Evaluation":
+            remove(project, feature)
+    run_in(project, "pytest -q tests/evaluation")
+
+    def evaluate(*args):
+        done = server.cli(*args, "--json")
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    with (
+        OpenAIMock(over_http) as mock,
+        Server(project, env=mock.env | {"PYTHONPATH": str(project)}) as server,
+    ):
+        recall = ("eval-memory", "examples/eval/conversation.json")
+        assert evaluate(*recall, "--save", "first.json")["recall_at_10"] > 0
+        assert evaluate(*recall, "--against", "first.json")["against"]["paired"] == 4
+        held = evaluate("eval", "examples/conversations/history", "--limit", "1")
+        assert (held["conversations"], held["failed"]) == (1, 0)
+        assert "cannot ingest files" in server.cli("eval", "examples/eval").stderr

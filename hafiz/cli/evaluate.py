@@ -27,12 +27,22 @@ def _writable(path: Path) -> Path:
     return path
 
 
+def _savable(path: Path | None) -> Path | None:
+    if path and (path.is_dir() or not path.parent.is_dir() or path.suffix.lower() != ".json"):
+        raise Failure(f"--save {path} is not a .json file in a folder that exists.")
+    return path
+
+
 def _stop_gently() -> None:
     """Treat `kill`, or a cancelled CI job, as Ctrl-C, so that the server is cleaned up."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 _Report = Annotated[Path, typer.Option(callback=_writable, help="The HTML report to write.")]
+_Save = Annotated[
+    Path | None, typer.Option(callback=_savable, help="Write the run's JSON, for --against.")
+]
+_Against = Annotated[Path | None, typer.Option(help="A saved run to compare this one with.")]
 _Model = Annotated[str | None, typer.Option(help="provider:model, instead of the server's own.")]
 _Seed = Annotated[int, typer.Option(min=0, help="Decides every random choice.")]
 _Upload = Annotated[bool, typer.Option("--upload", help="Send the experiments to LangSmith.")]
@@ -73,6 +83,8 @@ async def evaluate(
     seed: _Seed = 0,
     model: _Model = None,
     report: _Report = Path("hafiz-eval.html"),
+    save: _Save = None,
+    against: _Against = None,
     upload: _Upload = False,
     concurrency: _Concurrency = 4,
     seconds: _Timeout = 300,
@@ -82,7 +94,7 @@ async def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Measure the quality and cost of answers on your own documents and questions."""
-    from hafiz.evaluation import chat, conversations, output
+    from hafiz.evaluation import chat, conversations, output, saved
     from hafiz.evaluation.documents import evaluate_documents
     from hafiz.evaluation.experiment import Bench
     from hafiz.evaluation.folder import read_plan
@@ -96,11 +108,16 @@ async def evaluate(
             raise Failure("--mode, --translation, --leave-out and --fit are for --questions.")
         corpus = conversations.corpus_beside(file)
         talks = sample(conversations.read_conversations(file), limit, seed)
+        ids = [{"id": each.id} for each in talks]
+        earlier = saved.read_saved(against, saved.CONVERSATIONS, ids) if against else None
         with progress_bars() as bars:
             bench = Bench(file.resolve().parent.name, bars, upload, concurrency, seconds)
             async with connect(url, token, user) as server:
                 result = await chat.evaluate_conversations(server, bench, corpus, talks, model)
+        if earlier:
+            result["against"] = earlier.against(result["results"], seed)
         print_json(result) if as_json else output.print_tables(chat.conversation_tables(result))
+        output.save(save, result)
         output.tell_failures(result["results"])
         return
 
@@ -108,21 +125,29 @@ async def evaluate(
         folder,
         questions=questions,
         translation=translation,
-        report=report,
+        results=[report, save, against],
         limit=limit,
         share_left_out=leave_out,
         share_fitted=fit,
         seed=seed,
     )
+    is_among_documents = save and save.resolve().is_relative_to(plan.corpus.resolve())
+    if save and is_among_documents and not save.name.startswith("hafiz-eval"):
+        raise Failure(f"A later run would take {save} for a document. Name it hafiz-eval-….json.")
     modes = [each.value for each in dict.fromkeys(mode or [_Mode.ADAPTIVE])]
+    asked = [{"question": each.text, "answers": each.answers} for each in plan.to_report]
+    runs = {m: saved.read_saved(against, saved.QUESTIONS, asked, m) for m in modes if against}
     with progress_bars() as bars:
         bench = Bench(folder.resolve().name, bars, upload, concurrency, seconds)
         async with connect(url, token, user) as server:
             results = await evaluate_documents(server, bench, plan, modes, model)
+    for name, run in runs.items():
+        results[name]["against"] = run.against(results[name]["results"], seed)
     if as_json:
         print_json(results)
     else:
         output.print_tables(document_tables(results))
+    output.save(save, results)
     output.write_report(report, document_report(bench.name, results))
     output.tell_failures([row for result in results.values() for row in result["results"]])
 
@@ -140,6 +165,8 @@ async def evaluate_memory(
     seed: _Seed = 0,
     model: _Model = None,
     report: _Report = Path("hafiz-eval-memory.html"),
+    save: _Save = None,
+    against: _Against = None,
     upload: _Upload = False,
     concurrency: _Concurrency = 4,
     seconds: _Timeout = 300,
@@ -147,7 +174,7 @@ async def evaluate_memory(
     as_json: AsJson = False,
 ) -> None:
     """Measure what memory recalls of long conversations, under throwaway users."""
-    from hafiz.evaluation import memory, output
+    from hafiz.evaluation import memory, output, saved
     from hafiz.evaluation.experiment import Bench
     from hafiz.evaluation.locomo import read_conversations
     from hafiz.evaluation.questions import sample
@@ -155,13 +182,18 @@ async def evaluate_memory(
     from hafiz.evaluation.tables import memory_tables
 
     talks = [replace(c, probes=sample(c.probes, limit, seed)) for c in read_conversations(file)]
+    asked = [{"question": p.text, "conversation": c.name} for c in talks for p in c.probes]
+    earlier = saved.read_saved(against, saved.MEMORY, asked) if against else None
     _stop_gently()
     with progress_bars() as bars:
         bench = Bench(file.stem, bars, upload, concurrency, seconds)
         result = await memory.evaluate_memory(url, bench, talks, answers or bool(model), model)
+    if earlier:
+        result["against"] = earlier.against(result["results"], seed)
     if as_json:
         print_json(result)
     else:
         output.print_tables(memory_tables(result))
+    output.save(save, result)
     output.write_report(report, memory_report(bench.name, result, model))
     output.tell_failures(result["results"])

@@ -12,11 +12,10 @@ from langchain_core.messages import convert_to_messages
 
 from hafiz.client import Connection, run_failure
 from hafiz.evaluation.conversations import Conversation, Turn
+from hafiz.evaluation.corpus import find, ingest
 from hafiz.evaluation.experiment import Bench, Json
 from hafiz.evaluation.memory import throwaway_user
-from hafiz.evaluation.tables import Table
-from hafiz.ingestion import find
-from hafiz.ingestion.upload import ingest
+from hafiz.evaluation.tables import Table, against_saved
 
 _COSTS = {  # JSON key: (label, format)
     "llm_calls": ("Model calls a turn, mean", ".2f"),
@@ -60,10 +59,11 @@ async def evaluate_conversations(
             metadata={"model": model},
         )
     finally:
-        await bench.clean_up(
-            server.run("ingest", {"keep": []}, collection=collection),
-            f"The collection {collection} may be left on the server.",
-        )
+        if "collection" in documents:
+            await bench.clean_up(
+                server.run("ingest", {"keep": []}, collection=collection),
+                f"The collection {collection} may be left on the server.",
+            )
     rows = [{"id": c.id, "kind": c.kind} | o for c, o in zip(conversations, outcomes, strict=True)]
     return summarise(rows)
 
@@ -148,4 +148,5 @@ def conversation_tables(result: Json) -> list[Table]:
             "A conversation is right when every reply fits its patterns.",
         ),
         Table("Cost", ["", "Value"], costs, "Calls and tokens include those that are not shown."),
+        *against_saved("This run", result),
     ]

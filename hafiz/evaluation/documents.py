@@ -7,12 +7,12 @@ from dataclasses import asdict, replace
 
 from hafiz.client import Connection, Failure
 from hafiz.evaluation import threshold
+from hafiz.evaluation.corpus import ingest
 from hafiz.evaluation.experiment import Bench, Json
 from hafiz.evaluation.folder import Plan
 from hafiz.evaluation.metrics import score_reply
 from hafiz.evaluation.questions import Question
 from hafiz.evaluation.summary import compare_modes, summarise
-from hafiz.ingestion.upload import ingest
 
 _FAILED: Json = {
     "status": "failed",

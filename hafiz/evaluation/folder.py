@@ -1,10 +1,12 @@
 """An evaluation folder: which of its files are documents, and which questions are asked."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from hafiz.client import Failure
+from hafiz.evaluation.corpus import find
 from hafiz.evaluation.questions import (
     Question,
     leave_out,
@@ -14,7 +16,6 @@ from hafiz.evaluation.questions import (
     translated,
 )
 from hafiz.evaluation.rows import SUFFIXES
-from hafiz.ingestion import find
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def read_plan(
     *,
     questions: Path | None = None,
     translation: Path | None = None,
-    report: Path | None = None,
+    results: Sequence[Path | None] = (),
     limit: int | None = None,
     share_left_out: float = 0,
     share_fitted: float = 0,
@@ -47,7 +48,7 @@ def read_plan(
     questions = questions or _only([path for path in beside if path != translation], folder)
     corpus = next((p for p in folder.iterdir() if p.name.lower() == "corpus"), folder)
     # Indexing the questions, or a report that quotes them, would hand over the answers.
-    reports = [report, *folder.glob("hafiz-eval*.html")]
+    reports = [*results, *folder.glob("hafiz-eval*.html"), *folder.glob("hafiz-eval*.json")]
     ours = {path.resolve() for path in (questions, translation, *beside, *reports) if path}
     files = find([corpus])
     not_documents = [source for source, paths in files.items() if paths[0].resolve() in ours]

@@ -1,5 +1,6 @@
 """Where results go: progress and notes to stderr, tables or JSON to stdout, the report to disk."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,6 +21,16 @@ def print_tables(tables: Sequence[Table]) -> None:
         for row in each.rows:
             drawn.add_row(*map(plain, row))
         out.print(plain(each.title, "bold"), drawn, plain(f"{each.note}\n", "dim"), sep="\n")
+
+
+def save(path: Path | None, result: Json) -> None:
+    """The JSON of a run, for a later one to be compared with."""
+    try:
+        if path:
+            path.write_text(json.dumps(result, indent=1), encoding="utf-8")
+            err.print(plain(f"Saved: {path}"))
+    except OSError as error:
+        raise Failure(f"Cannot save the run to {path}: {error.strerror}.") from None
 
 
 def write_report(path: Path, page: str) -> None:

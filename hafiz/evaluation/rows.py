@@ -9,9 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hafiz.client import Failure
-from hafiz.ingestion import Unreadable
 from hafiz.json_faults import json_fault
-from hafiz.readers.text import decode
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv")
 _MAX_MEGABYTES = 50
@@ -29,16 +27,20 @@ Row = tuple[str, dict[str, Any]]
 """Where a row stands, for messages, and its values under our own field names."""
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, megabytes: int = _MAX_MEGABYTES) -> str:
     """The file's text, or a failure that says how to save it."""
     try:
-        if path.stat().st_size > _MAX_MEGABYTES * 2**20:
-            raise Failure(f"{path} is over the limit of {_MAX_MEGABYTES} MB.")
-        return decode(path.read_bytes())
-    except Unreadable as cause:
-        raise Failure(f"{path} is {cause}.") from None
+        if path.stat().st_size > megabytes * 2**20:
+            raise Failure(f"{path} is over the limit of {megabytes} MB.")
+        data = path.read_bytes()
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeError:
+        raise Failure(f"{path} is not UTF-8: save it as UTF-8 (in Excel, as CSV UTF-8).") from None
     except OSError as error:
         raise Failure(f"Cannot read {path}: {error.strerror}.") from None
+    if "\0" in text:
+        raise Failure(f"{path} is not UTF-8 text: it holds NUL bytes; save it as UTF-8.")
+    return text
 
 
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:

@@ -21,6 +21,8 @@ METRICS = {  # JSON key: (label, format)
     "threshold": ("Fitted threshold", ".3f"),
 }
 _SUSPICIOUS_MRR = 0.4
+_CHANGE = ("Difference", "95% interval", "Verdict")
+_NAMED = 5  # The JSON has them all.
 _MEMORY = {
     "questions": ("Questions", "d"),
     "recall_at_10": ("Recall@10", ".3f"),
@@ -49,6 +51,7 @@ def document_tables(modes: Mapping[str, Any]) -> list[Table]:
         if key != "threshold" or first["threshold"] is not None
     ]
     comparisons = [_comparison(mode, result) for mode, result in list(modes.items())[1:]]
+    comparisons += [t for mode, result in modes.items() for t in against_saved(mode, result)]
     return [Table("Results", ["Metric", *modes], rows, _scope(first)), *comparisons]
 
 
@@ -63,16 +66,42 @@ def memory_tables(result: Mapping[str, Any]) -> list[Table]:
         f"Conversations: {result['conversations']}. Turns: {result['turns']}."
         f" Questions not scored (category 5, or no such evidence turn): {result['unscored']}."
     )
-    return [Table("Memory", ["Category", *(label for label, _ in columns.values())], rows, note)]
+    header = ["Category", *(label for label, _ in columns.values())]
+    return [Table("Memory", header, rows, note), *against_saved("This run", result)]
+
+
+def against_saved(name: str, result: Mapping[str, Any]) -> list[Table]:
+    """The comparison with a saved run, if one was given."""
+    if not (found := result.get("against")):
+        return []
+    labels, rows = METRICS | _MEMORY | {"accuracy": ("Accuracy", ".3f")}, []
+    for row in found["comparisons"]:
+        label, spec = labels[row["metric"]]
+        rows.append(
+            [label, _cell(row["saved"], spec), _cell(row["now"], spec), *_change(row, spec)]
+        )
+    notes = [f"Over the {found['paired']} cases that both runs have."]
+    if found["only_saved"] or found["only_now"]:
+        notes.append(f"Left aside: {found['only_saved']} saved, and {found['only_now']} new.")
+    for title, cases in {"Now wrong": found["now_wrong"], "Now right": found["now_right"]}.items():
+        more = f"; and {len(cases) - _NAMED} more" if len(cases) > _NAMED else ""
+        notes += [f"{title}: {'; '.join(cases[:_NAMED])}{more}."] if cases else []
+    notes.append('"Not shown" means that these cases cannot tell the two runs apart.')
+    header = ["Metric", "Saved", "Now", *_CHANGE]
+    return [Table(f"{name} against {found['run']}", header, rows, " ".join(notes))]
+
+
+def _change(row: Mapping[str, Any], spec: str) -> list[str]:
+    change, low, high = (format(row[key], f"+{spec}") for key in ("difference", "low", "high"))
+    return [change, f"{low} to {high}", row["verdict"]]
 
 
 def _comparison(mode: str, result: Mapping[str, Any]) -> Table:
     rows = []
     for row in result["comparisons"]:
         label, spec = METRICS[row["metric"]]
-        change, low, high = (format(row[key], f"+{spec}") for key in ("difference", "low", "high"))
-        rows.append([label, change, f"{low} to {high}", row["verdict"]])
-    header = ["Metric", "Difference", "95% interval", "Verdict"]
+        rows.append([label, *_change(row, spec)])
+    header = ["Metric", *_CHANGE]
     note = '"Not shown" means that these questions cannot tell the two modes apart.'
     return Table(f"{mode} against {result['baseline']}", header, rows, note)
 

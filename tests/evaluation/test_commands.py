@@ -10,13 +10,12 @@ from contextlib import closing
 import pytest
 
 from hafiz.client import connect
-from hafiz.samples import HANDBOOK
 from hafiz.server.files import STORE
 from tests.support.langsmith_mock import LangSmithMock
 from tests.support.openai_mock import Error, OpenAIMock, text_of
 from tests.support.server import ROOT, Server
 
-pytestmark = [pytest.mark.slow, pytest.mark.needs("agent/offline")]
+pytestmark = [pytest.mark.slow, pytest.mark.needs("agent/offline", "hafiz/ingestion")]
 
 EXAMPLES = ROOT / "examples" / "eval"
 CONVERSATION = EXAMPLES / "conversation.json"
@@ -53,7 +52,7 @@ def server(tmp_path_factory, model, langsmith):
 
 @pytest.fixture
 def folder(tmp_path):
-    shutil.copytree(HANDBOOK, tmp_path, dirs_exist_ok=True)
+    shutil.copytree(ROOT / "hafiz/samples/handbook", tmp_path, dirs_exist_ok=True)
     (tmp_path / "questions.csv").write_text(QUESTIONS)
     return tmp_path
 
@@ -80,7 +79,9 @@ def stored(server):
 
 
 def test_modes_are_compared_in_a_collection_that_is_removed(server, folder):
-    result = as_json(server, "eval", folder, "--mode", "linear", "--mode", "Agentic")
+    result = as_json(
+        server, "eval", folder, "--mode", "linear", "--mode", "Agentic", "--save", "a.json"
+    )
     assert list(result) == ["linear", "agentic"]
     for mode in result.values():
         perfect = ("r_at_1", "mrr_at_10", "citation_precision", "abstention_f1", "answer_rate")
@@ -94,6 +95,10 @@ def test_modes_are_compared_in_a_collection_that_is_removed(server, folder):
     assert "99 days" in stored(server)
     assert "26 days" not in stored(server)
     assert "agentic against linear" in (server.home / "hafiz-eval.html").read_text("utf-8")
+
+    again = server.cli("eval", folder, "--mode", "linear", "--against", "a.json").stdout
+    assert re.search(r"(?s)linear against a.json \(linear\).*R@1 +1.000 +1.000 +\+0.000", again)
+    assert "against a.json" in (server.home / "hafiz-eval.html").read_text("utf-8")
 
 
 def test_the_threshold_is_fitted_on_one_part_and_applied_to_the_other(server):

@@ -1,6 +1,7 @@
 """`hafiz eval` on conversations."""
 
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -56,6 +57,7 @@ def test_a_bad_line_is_named(tmp_path, bad, cause):
 
 
 @pytest.mark.slow
+@pytest.mark.needs("hafiz/ingestion")
 def test_it_reports_right_answers_calls_and_tokens_and_cleans_up(tmp_path):
     def reply(request):
         if text_of(request, "tool"):
@@ -76,8 +78,9 @@ def test_it_reports_right_answers_calls_and_tokens_and_cleans_up(tmp_path):
     ]
     (tmp_path / "set/conversations.jsonl").write_text("\n".join(lines))
     with OpenAIMock(reply) as mock, Server(tmp_path, env=mock.env) as server:
-        result = json.loads(server.cli("eval", "set", "--json").stdout)
-        assert "look-up" in server.cli("eval", "set").stdout
+        result = json.loads(server.cli("eval", "set", "--json", "--save", "a.json").stdout)
+        again = server.cli("eval", "set", "--against", "a.json").stdout
+        assert re.search(r"(?s)look-up.*against a.json.*Accuracy +0.800 +0.800", again)
         assert "eval-" not in server.cli("users", "list").stdout
     assert [row["right"] for row in result["results"]] == [True, False, True, True, True]
     assert result["by_kind"]["memory"] == {"conversations": 2, "right": 1, "failed": 0}

@@ -106,17 +106,19 @@ def test_the_fitted_and_reported_parts_share_no_question_and_both_have_each_kind
         split(many(), 0.5, seed=0)
 
 
+@pytest.mark.needs("hafiz/ingestion")
 def test_questions_and_reports_beside_the_documents_are_not_documents(tmp_path):
     for name in ("leave.md", "questionnaire.csv", "hafiz-eval.html", "mine.html"):
         (tmp_path / name).write_text("text")
     (tmp_path / "Questions.CSV").write_text("question,answer,doc\nA?,a,leave")
-    plan = read_plan(tmp_path, report=tmp_path / "mine.html")
+    plan = read_plan(tmp_path, results=[tmp_path / "mine.html"])
     assert plan.not_documents == ["Questions.CSV", "hafiz-eval.html", "mine.html"]
     (tmp_path / "questions_en.jsonl").write_text(JSONL)
     with pytest.raises(Failure, match="Choose one with --questions"):
         read_plan(tmp_path)
 
 
+@pytest.mark.needs("hafiz/ingestion")
 def test_a_translation_changes_the_wording_but_not_what_a_passage_must_hold(tmp_path):
     (tmp_path / "a.md").write_text("text")
     (tmp_path / "questions.csv").write_text("id,question,answer\nx,كم؟,ستة\ny,من؟,", "utf-8")
