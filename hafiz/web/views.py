@@ -79,9 +79,10 @@ def _memory_changes(turn: list[Message]) -> View:
     made = [call for m in turn for call in m.get("tool_calls", []) if call["id"] in worked]
     return {
         "saved": [
-            call["args"]["text"]
+            call["args"].get("text") or f"{call['args']['field']}: {call['args']['value']}"
             for call in made
-            if call["name"] in ("remember", "set_rule") and worked[call["id"]].startswith("Saved")
+            if call["name"] in ("remember", "set_rule", "set_profile")
+            and worked[call["id"]].startswith("Saved")
         ],
         "forgot": any(call["name"] == "forget" for call in made),
     }
