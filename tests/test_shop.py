@@ -15,6 +15,8 @@ CALLS = {
     RULE: [call("set_rule", text=RULE, quote=RULE)],
     "Where is my order 1042?": [call("track_order", order=order) for order in ("1042", "ORD-1042")],
     "Where is my order 2077?": [call("track_order", order="ORD-2077")],
+    "I cook on": [call("set_profile", field="hob", value="induction", quote="I cook on induction")],
+    "Which pans": [call("list_pans")],
     "Do you offer gift wrapping?": [call("search_documents", question="Is there gift wrapping?")],
     "My kettle arrived cracked.": [call("refund", order="ORD-1042", euros=40)],
 }
@@ -64,6 +66,7 @@ def test_the_tour(tmp_path):
     assert sorted(order, key=bored.index) == order
     assert prompt("Which plan").startswith("You are the support desk")
     assert ("Plan: gold" in prompt("Which plan"), "basic" in prompt("Which plan")) == (True, False)
+    assert "for me?\nshop: a steel pan for 45 euros\n" in tour.stdout
     assert "said: Give numbered steps." in prompt("How do I descale a coffee")
     assert f"admin approves: {LESSON}" in tour.stdout
     omars = prompt("Where is my order 2077?")

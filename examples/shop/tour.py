@@ -37,6 +37,10 @@ async def tour(admin: Connection, staff: Connection, sara: Connection, omar: Con
         await memory(admin, "add", for_user="sara", key="plan", kind="fact", text=plan)
     await say(sara, "Which plan am I on?")
 
+    print("\n# The assistant fills a typed profile, and a tool reads it")
+    await say(sara, "I cook on induction.")
+    await say(sara, "Which pans do you have for me?")
+
     print("\n# A rating teaches")
     thread = await say(sara, "How do I descale my kettle?")
     await memory(sara, "rate", thread_id=thread, rating="down", comment="Give numbered steps.")
