@@ -15,6 +15,7 @@ from hafiz_memory.messages import is_typed
 from hafiz_memory.records import Day, Thumb, key_of
 
 _Short = Annotated[str, Field(min_length=1, max_length=1000)]
+_MAX_CALLS = 20  # in one `learn`, so that the limits on a user's runs bound its cost too
 _FOR_USER = (
     "list", "history", "add", "edit", "rollback", "import", "learn", "export", "forget", "erase",
 )  # fmt: skip
@@ -280,7 +281,8 @@ async def import_(call: Call, request: Request, memory: MemoryClient) -> Json:
 async def learn(call: Call, request: Request, memory: MemoryClient) -> Json:
     if call.caller.model == "offline" and not request.preview:
         refuse("no_model", "The keyless model cannot learn from a history. Set HAFIZ_MODEL.")
-    study = await memory.alearn(**request.model_dump(include={"preview", "limit", "again"}))
+    limit = min(request.limit or _MAX_CALLS, _MAX_CALLS)
+    study = await memory.alearn(preview=request.preview, limit=limit, again=request.again)
     counts = {name: value for name, value in vars(study).items() if name != "written"}
     return _memories(study.written) | {"result": counts}
 

@@ -18,17 +18,19 @@ def read_history(path: Path, from_user: str | None = None) -> History:
     for value in values_in(path, history.left_out):
         for record in _records(value, history):
             fields = record.keys() if isinstance(record, dict) else set()
-            if "mapping" in fields:
+            if "version" in fields and record.get("scope", "user") != "user":
+                history.left_out["memories that only an admin can add"] += 1
+            elif "text" in fields:
+                history.items.append(record)
+            elif "mapping" in fields:
                 conversations += read_or_note(chatgpt.conversation, record, history)
             elif "chat_messages" in fields:
                 conversations += read_or_note(claude.conversation, record, history)
             elif fields & {"conversations_memory", "project_memories"}:
                 history.items += claude.memories(record, history.left_out)
-            elif "text" not in fields and ("memory" in fields or {"content", "state"} <= fields):
+            elif "memory" in fields or {"content", "state"} <= fields:
                 from_mem0.append(record)
-            elif "version" in fields and record.get("scope", "user") != "user":
-                history.left_out["memories that only an admin can add"] += 1
-            else:
+            else:  # The server says what is wrong with it.
                 history.items.append(record)
     if from_user and not from_mem0:
         raise Failure(f"--from-user is for mem0's memories, and {path} has none.")

@@ -210,3 +210,10 @@ def test_a_bad_file_names_its_cause(read, monkeypatch, content, cause):
     monkeypatch.setattr(files, "MAX_BYTES", 1000)
     with pytest.raises(Failure, match=cause):
         read(content)
+
+
+def test_what_our_own_export_cannot_restore_is_counted(read):
+    mine = {"text": "I row", "version": 3, "kind": "semantic", "mapping": "its own field"}
+    history = read({"memories": [mine, mine | {"scope": "account"}], "ratings": [{}, {}]})
+    assert history.items == [mine]
+    assert +history.left_out == {"ratings": 2, "memories that only an admin can add": 1}

@@ -152,3 +152,11 @@ async def test_turns_are_passed_over_only_at_the_third_useless_answer(hafiz, ope
     openai.script("No.", "No.", "No.")
     results = [await hafiz.memory("learn") for _ in range(3)]
     assert [(r["calls_left"], r["given_up"]) for r in results] == [(1, 0), (1, 0), (0, 1)]
+
+
+async def test_one_run_makes_a_bounded_number_of_calls(hafiz, openai, monkeypatch):
+    monkeypatch.setattr(studying, "_MAX_TURNS", 1)
+    monkeypatch.setattr("hafiz.memory_actions._MAX_CALLS", 1)
+    await hafiz.memory("import", items=turns("One", "Two"))
+    openai.script('{"facts": []}')
+    assert (await hafiz.memory("learn", limit=50))["calls_left"] == 1
