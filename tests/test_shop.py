@@ -32,6 +32,8 @@ def model(request):
     system, said = text_of(request, "system"), text_of(request, "user")
     if system.startswith("Confirm a change to memory"):
         return '{"authorised": true}'
+    if system.startswith("Check a lesson before it is shared"):
+        return '{"impersonal": true}'
     if system.startswith("You keep an assistant's long-term memory"):
         [turn] = json.loads(said)["turns"]
         lesson = {"turn": turn["id"], "when": "Tracking an order", "text": LESSON, "for_team": True}
