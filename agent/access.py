@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from agent.context import context_of
 from agent.models import default_model
+from hafiz_memory import Scope
 from store_config.identity import ADMIN, DEFAULT_USER, OPEN
 from store_config.settings import settings
 
@@ -43,7 +44,7 @@ def validated(schema: type[T], value: object) -> T:
 
 
 def caller(runtime: AnyRuntime) -> str | None:
-    """The authenticated user. None in process, or with authentication off."""
+    """The authenticated user's identity. None in process, or with authentication off."""
     user = runtime.server_info.user if runtime.server_info else None
     return user.identity if user and user.identity and not may(runtime, OPEN) else None
 
@@ -64,12 +65,26 @@ def may(runtime: AnyRuntime, permission: str) -> bool:
 
 
 def user_of(state: Mapping[str, Any], runtime: AnyRuntime) -> str:
-    """The user of this run. A thread stays with its first one, also when a run names nobody."""
+    """The identity of this run's user, which names their tenant too: see `Scope.identity`.
+
+    A thread stays with its first user, also when a run names nobody.
+    """
     owner: str | None = state.get("owner")
     user = caller(runtime) or context_of(runtime).user_id or owner or DEFAULT_USER
     if owner and user != owner:
         refuse("not_owner", "This thread belongs to another user. Start a new one.")
     return user
+
+
+def tenant_of(runtime: AnyRuntime) -> Scope:
+    """The scope of the run's whole tenant.
+
+    Only a run that the server starts itself has no token. Its context names the user.
+    """
+    user = caller(runtime) or context_of(runtime).user_id
+    if not user and settings().auth_tenant_claim and runtime.server_info:
+        refuse("no_tenant", "This run has no user, and so no tenant.")
+    return Scope(tenant=Scope.of(user or DEFAULT_USER).tenant)
 
 
 def allowed_model(runtime: AnyRuntime, pinned: str | None = None) -> str:

@@ -18,8 +18,15 @@ class Context(BaseModel):
 
     user_id: str | None = Field(
         default=None,
-        max_length=256,
+        max_length=1024,
         description="Whose memory to use. Read only when authentication is off.",
+    )
+    project: str | None = Field(
+        default=None,
+        max_length=100,
+        pattern=r"^[^\x00-\x1f]*$",
+        description="Keeps what is said here out of the user's other projects and conversations. "
+        "It also sees their general facts and rules. A thread stays in its first project.",
     )
     model: str | None = Field(
         default=None,

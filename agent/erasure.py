@@ -11,9 +11,10 @@ from langgraph_sdk.errors import NotFoundError
 
 from agent.access import caller, on_server, store_of, thread_of
 from hafiz.decisions.ledger import erase_decider
+from hafiz_memory.store import read_all
 from store_config import loopback
 from store_config.identity import DEFAULT_USER, OWNER
-from store_config.namespaces import REVIEWS
+from store_config.namespaces import REVIEWS, shared_namespace
 
 Row = Mapping[str, Any]
 
@@ -42,7 +43,7 @@ async def erase_from_server(
 async def threads_of(user: str, runtime: Runtime[Any]) -> list[str]:
     """Their ids, oldest first."""
     mine, search = {OWNER: user} if caller(runtime) else None, loopback.client().threads.search
-    rows = await _all(search, metadata=mine, sort_by="created_at", sort_order="asc")
+    rows = await every(search, metadata=mine, sort_by="created_at", sort_order="asc")
     return [row["thread_id"] for row in rows if await _owns(user, row)]
 
 
@@ -51,7 +52,7 @@ async def _delete_rows(user: str, runtime: Runtime[Any], used_thread: bool) -> d
     # Without authentication nothing is stamped with its owner, so everything has to be looked at.
     mine = {OWNER: user} if caller(runtime) else None
 
-    crons = await _all(client.crons.search, metadata=mine)
+    crons = await every(client.crons.search, metadata=mine)
     crons = [cron for cron in crons if mine or _user_of_run(cron, cron["payload"]) == user]
     for cron in crons:
         await client.crons.delete(cron["cron_id"])
@@ -61,10 +62,10 @@ async def _delete_rows(user: str, runtime: Runtime[Any], used_thread: bool) -> d
         if not (found := set(await threads_of(user, runtime)) - {own_thread}):
             break
         for thread in found:
-            await _delete_thread(thread)
+            await delete_thread(thread)
         threads |= found
 
-    rows = await _all(client.assistants.search, metadata=mine)
+    rows = await every(client.assistants.search, metadata=mine)
     assistants = {row["assistant_id"] for row in rows if _is_personal(user, row)}
     # Deleting an assistant cancels its runs, so the one that is running this has to wait.
     running = assistants & {runtime.server_info.assistant_id if runtime.server_info else None}
@@ -87,7 +88,7 @@ async def _owns(user: str, thread: Row) -> bool:
     }
     if not owners:
         with suppress(NotFoundError):
-            runs = await _all(loopback.client().runs.list, thread_id=thread["thread_id"])
+            runs = await every(loopback.client().runs.list, thread_id=thread["thread_id"])
             owners = {_user_of_run(run, run.get("kwargs") or {}) for run in runs}
             # A run that names nobody belongs to whoever the others name.
             owners = owners - {DEFAULT_USER} or owners
@@ -112,7 +113,7 @@ def _named_user(row: Row, options: Row) -> str | None:
     return str(named) if named else None
 
 
-async def _all(search: Callable[..., Awaitable[Any]], **query: Any) -> list[Row]:
+async def every(search: Callable[..., Awaitable[Any]], **query: Any) -> list[Row]:
     rows: list[Row] = []
     while True:
         rows += (page := await search(**query, limit=_PAGE, offset=len(rows)))
@@ -120,7 +121,7 @@ async def _all(search: Callable[..., Awaitable[Any]], **query: Any) -> list[Row]
             return rows
 
 
-async def _delete_thread(thread: str) -> None:
+async def delete_thread(thread: str) -> None:
     """Its checkpoints and runs go with it. A run at work is waited for, so it writes no more."""
     client = loopback.client()
     with suppress(NotFoundError):
@@ -137,14 +138,14 @@ async def _delete_when_done(thread: str, with_thread: bool, assistants: set[str]
         for run in await client.runs.list(thread, status="running"):
             await client.runs.join(thread, run["run_id"])
     if with_thread:
-        await _delete_thread(thread)
+        await delete_thread(thread)
     for assistant in assistants:
         await client.assistants.delete(assistant)
 
 
 async def _delete_tickets(store: BaseStore, user: str) -> int:
     deleted = 0
-    while tickets := await store.asearch(REVIEWS, filter={"user": user}):
+    while tickets := await read_all(store, shared_namespace(user, *REVIEWS), user=user):
         await store.abatch([PutOp(ticket.namespace, ticket.key, None) for ticket in tickets])
         deleted += len(tickets)
     return deleted

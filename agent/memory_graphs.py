@@ -1,19 +1,22 @@
 """The `memory` and `reflect` graphs, for the assistant's memory on this server."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from langchain_core.messages import convert_to_messages
 from langgraph_sdk.errors import NotFoundError
 
-from agent.access import caller, on_server
+from agent.access import caller, on_server, store_of
 from agent.context import Context
-from agent.erasure import erase_from_server, threads_of
+from agent.conversation import user_messages
+from agent.erasure import delete_thread, erase_from_server, threads_of
 from agent.graph import memory as setup
 from agent.memory.graphs import memory_graph, reflect_graph
 from agent.remembering import unqueue
 from hafiz.conversations import recovery
 from store_config import loopback
+from store_config.namespaces import private_namespace
 
 
 class ThisServer:
@@ -38,6 +41,23 @@ class ThisServer:
         if not on_server(runtime):
             return {}
         return await (read() if caller(runtime) in (None, user) else loopback.as_server(read()))
+
+    async def project_threads(self, user: str, runtime: Any, project: str) -> list[dict[str, str]]:
+        """Each thread is asked, as memory has no record of one whose turns were all private."""
+        found = []
+        for key in await threads_of(user, runtime) if on_server(runtime) else []:
+            with suppress(NotFoundError):
+                state: Any = await loopback.client().threads.get_state(key)
+                values = state["values"] or {}
+                if (values.get("memory_turn") or {}).get("project") == project:
+                    asked = user_messages(convert_to_messages(values.get("messages", [])))
+                    found.append({"thread_id": key, "title": asked[0].text[:80] if asked else ""})
+        return found
+
+    async def delete_threads(self, user: str, runtime: Any, threads: Sequence[str]) -> None:
+        for thread in threads:
+            await delete_thread(thread)
+            await store_of(runtime).adelete(private_namespace(user, "drafts"), thread)
 
 
 memory = memory_graph(setup, Context, ThisServer())

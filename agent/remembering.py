@@ -30,7 +30,7 @@ def caller(state: Mapping[str, Any], runtime: Any) -> Caller:
         return await structured.ask(await chat_model(turn.model), form, messages)
 
     return Caller(
-        Scope(turn.user),
+        Scope.of(turn.user, turn.context.project),
         learn=turn.context.learn,
         zone=turn.context.zone,
         is_admin=may(runtime, ADMIN),
@@ -60,7 +60,7 @@ async def queue_reflection(caller: Caller, runtime: Any, request: dict[str, Any]
     """One run waits for each user. It has no thread, so it never holds up their next message."""
     delay, key = (
         settings().reflect_after_seconds,
-        (caller.scope.user, caller.model, *request.values()),
+        (caller.scope.identity, caller.model, *request.values()),
     )
     if not delay or key in _queued or caller.model == OFFLINE or not on_server(runtime):
         return
@@ -71,11 +71,11 @@ async def queue_reflection(caller: Caller, runtime: Any, request: dict[str, Any]
             "reflect",
             input=request | {"quiet_seconds": delay},
             context={
-                "user_id": caller.scope.user,
+                "user_id": caller.scope.identity,
                 "model": caller.model,
                 "timezone": str(caller.zone),
             },
-            metadata={OWNER: caller.scope.user},
+            metadata={OWNER: caller.scope.identity},
             after_seconds=delay,
         )
     except Exception as error:  # The reply stands, and the next reflection takes in this turn too.

@@ -6,6 +6,7 @@ from starlette.routing import BaseRoute
 from hafiz.admin.routes import routes as admin
 from hafiz.openai.routes import routes as openai
 from hafiz.web.routes import routes as web
+from hafiz.whoami import routes as whoami
 from store_config.auth.app import app as guarded
 from store_config.identity import is_local_server
 
@@ -13,6 +14,7 @@ routes: list[BaseRoute] = [
     *web,
     *openai,
     *admin,
+    *whoami,
     # add yours here
 ]
 

@@ -8,6 +8,7 @@ from typing import Any, cast
 import httpx
 from langgraph_sdk import get_client
 from langgraph_sdk.client import LangGraphClient
+from langgraph_sdk.errors import NotFoundError
 
 from store_config.identity import DEFAULT_USER, OWNER
 from store_config.namespaces import thread_id
@@ -26,6 +27,7 @@ class Connection:
     sdk: LangGraphClient
     url: str
     user: str
+    """Their identity, which names their tenant too."""
     metadata: Mapping[str, Any] | None = None
     """Labels the runs, for example in traces."""
 
@@ -106,7 +108,7 @@ async def connect(
         async with get_client(
             url=url, headers=headers, api_key=None, timeout=(5, None, 300, None)
         ) as sdk:
-            yield Connection(sdk, url, user)
+            yield Connection(sdk, url, await _in_tenant(sdk, user) if token else user)
     except httpx.HTTPStatusError as error:
         status = error.response.status_code
         hint = " Give a valid --token or HAFIZ_TOKEN." if status == 401 else ""
@@ -117,6 +119,15 @@ async def connect(
         raise Failure(f"No server answers at {url}. Start one with: hafiz serve") from error
     except (httpx.TransportError, httpx.InvalidURL) as error:
         raise Failure(f"The connection to {url} failed: {error or type(error).__name__}") from error
+
+
+async def _in_tenant(sdk: LangGraphClient, user: str) -> str:
+    """The identity of the token's user, so that namesakes get different named threads."""
+    with suppress(NotFoundError):  # A project may have deleted the route.
+        caller = await sdk.http.get("/whoami")
+        if caller["identity"] != caller["user"]:
+            return str(caller["identity"])
+    return user
 
 
 def _user(token: str | None, user: str | None) -> str:

@@ -28,6 +28,7 @@ class Request(BaseModel):
     action: Literal[
         "list", "search", "history", "explain", "add", "edit", "rollback", "approve", "reject",
         "rate", "import", "learn", "export", "forget", "erase", "reembed", "users", "overview",
+        "projects", "delete_project",
     ]  # fmt: skip
     query: str | None = Field(default=None, description="search, overview: what to look for.")
     limit: int | None = Field(
@@ -65,9 +66,11 @@ class Request(BaseModel):
     )
     only: str = Field(default="", description="forget: of a turn, only these words.")
     preview: bool = Field(
-        default=False, description="forget: only list what would go. learn: only count the calls."
+        default=False,
+        description="forget, delete_project: only list what would go. learn: count the calls.",
     )
     again: bool = Field(default=False, description="learn: begin at the first imported turn.")
+    project: _Short | None = Field(default=None, description="delete_project: its name.")
     items: list[Any] | None = Field(
         default=None, description="import: {text, at, ref} objects, or the memories of an export."
     )
@@ -101,7 +104,7 @@ class Request(BaseModel):
 
 
 class Server(Protocol):
-    """What a user has outside the store."""
+    """What a user has outside the store. `user` is their identity."""
 
     async def conversations(
         self, user: str, runtime: Any, thread: str | None = None
@@ -110,6 +113,12 @@ class Server(Protocol):
 
     async def erase(self, user: str, runtime: Any, *, used_thread: bool) -> dict[str, int]:
         """Delete their threads and runs, and count them."""
+
+    async def project_threads(self, user: str, runtime: Any, project: str) -> list[Json]:
+        """The `thread_id` and `title` of each of their threads that began in a project."""
+
+    async def delete_threads(self, user: str, runtime: Any, threads: Sequence[str]) -> None:
+        """Delete some of their threads, with their runs."""
 
 
 @dataclass
@@ -140,15 +149,20 @@ class Call:
     def user(self) -> str:
         return self.request.for_user or self.caller.scope.user
 
+    @property
+    def identity(self) -> str:
+        """That of `user`, who is always of the caller's own tenant."""
+        return self.caller.scope.for_user(self.user).identity
+
     def client_of(self, user: str) -> MemoryClient:
-        scope = replace(self.caller.scope, user=user)
+        scope = self.caller.scope.for_user(user)
         return self.setup.client(replace(self.caller, scope=scope), self.runtime)
 
     async def reply_and_question(self) -> tuple[str | None, str | None]:
         """The ids of a reply and of its question. The last may be private, and not stored."""
         thread, reply = self.request.need("thread_id"), self.request.message_id
         if self.server and not self.request.question_id:
-            messages = (await self.server.conversations(self.user, self.runtime, thread)).get(
+            messages = (await self.server.conversations(self.identity, self.runtime, thread)).get(
                 thread, []
             )
             replies = [
@@ -288,7 +302,7 @@ async def learn(call: Call, request: Request, memory: MemoryClient) -> Json:
 
 
 async def export(call: Call, request: Request, memory: MemoryClient) -> Json:
-    threads = await call.server.conversations(call.user, call.runtime) if call.server else {}
+    threads = await call.server.conversations(call.identity, call.runtime) if call.server else {}
     return (await memory.aexport(threads)).to_json()
 
 
@@ -308,9 +322,9 @@ async def forget(call: Call, request: Request, memory: MemoryClient) -> Json:
 
 async def erase(call: Call, request: Request, memory: MemoryClient) -> Json:
     """Threads go first, so that nothing is left running to write."""
-    counts, used_thread = {"threads": 0}, call.threads_owner == call.user
+    counts, used_thread = {"threads": 0}, call.threads_owner == call.identity
     if call.server:
-        counts = await call.server.erase(call.user, call.runtime, used_thread=used_thread)
+        counts = await call.server.erase(call.identity, call.runtime, used_thread=used_thread)
     whole = call.setup.client(
         replace(call.caller, scope=memory.scope.in_project(None)), call.runtime
     )
@@ -328,10 +342,32 @@ async def users(call: Call, request: Request, memory: MemoryClient) -> Json:
     return {"result": {"users": await memory.ausers()}}
 
 
+async def projects(call: Call, request: Request, memory: MemoryClient) -> Json:
+    return {"result": {"projects": await memory.aprojects()}}
+
+
+async def delete_project(call: Call, request: Request, memory: MemoryClient) -> Json:
+    """Its conversations and all that was learned in them. The user's general memory stays."""
+    name, server = request.need("project"), call.server
+    caller = replace(call.caller, scope=memory.scope.in_project(name))
+    project = call.setup.client(caller, call.runtime)
+    threads = await server.project_threads(call.identity, call.runtime, name) if server else []
+    if not threads and name not in await memory.aprojects():
+        refuse("unknown_project", f"There is no project {name!r}.")
+    own = [each for each in await project.alist() if each.project == name]
+    if request.preview:
+        return _memories(own) | {"result": {"project": name, "threads": threads}}
+    if server:  # Threads go first, so that nothing is left running to write.
+        await server.delete_threads(call.identity, call.runtime, [t["thread_id"] for t in threads])
+    await project.aerase()
+    return {"result": {"erased": {"memories": len(own), "threads": len(threads)}}}
+
+
 ACTIONS: dict[str, Callable[[Call, Request, MemoryClient], Awaitable[Json]]] = {
     action.__name__.rstrip("_"): action
     for action in (
         list_, search, history, explain, add, edit, rollback, approve, reject, rate,
         import_, learn, export, forget, erase, reembed, users, overview,
+        projects, delete_project,
     )
 }  # fmt: skip

@@ -20,7 +20,7 @@ from starlette.responses import JSONResponse, Response
 
 from hafiz.client import Connection, Failure, RunFailure, reason_of
 from store_config.auth.rules import authenticate
-from store_config.identity import ADMIN, GATEWAY, OPEN, ROLE
+from store_config.identity import ADMIN, GATEWAY, OPEN, OPERATOR, ROLE
 
 Model = TypeVar("Model", bound=BaseModel)
 Result = TypeVar("Result")
@@ -51,6 +51,7 @@ class Caller(Connection):
     admin: bool = False
     gateway: bool = False
     """The token may speak for other users, on /v1."""
+    operator: bool = False
     has_roles: bool = False
     anonymous: bool = False
     """The server has no authentication, so `user` is only what the caller claims."""
@@ -79,6 +80,7 @@ async def caller_of(request: Request, token: str | None = None) -> Caller:
         user["identity"],
         admin=ADMIN in rights,
         gateway=GATEWAY in rights,
+        operator=OPERATOR in rights,
         has_roles=any(each.startswith(ROLE) for each in rights),
         anonymous=OPEN in rights,
     )

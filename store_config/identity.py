@@ -8,11 +8,14 @@ ADMIN = "admin"
 GATEWAY = "gateway"
 """The permission of a chat application's key to speak for its users, on /v1."""
 
+OPERATOR = "operator"
+"""The permission of whoever runs the deployment to list, export and erase its tenants."""
+
 OPEN = "open"
 """Marks a caller of the development server with no secret set, who may claim to be any user."""
 
 OWNER = "owner"
-"""The metadata key that holds a thread's user."""
+"""The metadata key that holds the identity of a thread's user."""
 
 DEFAULT_USER = "default"
 """Who is speaking when authentication is off and the run context names nobody."""
@@ -21,7 +24,7 @@ ROLE = "role:"
 """What a role's name follows, in a user's permissions and in a collection's readers."""
 
 BLOCKED = ("blocked",)
-"""The store namespace whose keys are the users who are shut out. Only admins reach it."""
+"""Within a tenant, the namespace whose keys are the users who are shut out. For admins."""
 
 
 def is_local_server() -> bool:

@@ -5,13 +5,18 @@ import contextvars
 import sys
 from collections.abc import Coroutine
 from functools import cache
+from itertools import count
 from typing import Any, TypeVar
 
 from langchain_core.runnables import ensure_config
 from langgraph_sdk import get_client
 from langgraph_sdk.client import LangGraphClient
 
+from store_config.identity import OWNER
+
 T = TypeVar("T")
+
+_PAGE = 1_000
 
 from_graph = contextvars.ContextVar("from_graph", default=False)
 """Whether the request being served was made by graph code, which no client can claim."""
@@ -46,3 +51,18 @@ def has_server() -> bool:
 async def as_server(call: Coroutine[Any, Any, T]) -> T:
     """Make one call with no user, and so past every rule. The caller must check rights itself."""
     return await asyncio.create_task(call, context=contextvars.Context())
+
+
+async def owners() -> set[str]:
+    """The identity of everyone who has a thread, an assistant or a cron. It reads every row."""
+    found: set[str] = set()
+    rows: Any
+    for rows in (client().threads, client().assistants, client().crons):
+        for offset in count(0, _PAGE):
+            order = {"sort_by": "created_at", "sort_order": "asc"}
+            search = rows.search(select=["metadata"], limit=_PAGE, offset=offset, **order)
+            page = await as_server(search)
+            found |= {str(owner) for row in page if (owner := (row["metadata"] or {}).get(OWNER))}
+            if len(page) < _PAGE:
+                break
+    return found

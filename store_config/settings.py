@@ -60,6 +60,7 @@ class Settings(BaseSettings):
     auth_issuer: str | None = None
     auth_roles_claim: str | None = None
     auth_user_claim: str = "sub"
+    auth_tenant_claim: str | None = None
     auth_require: dict[str, _Claim | Annotated[list[_Claim], Field(min_length=1)]] = {}
     studio_roles: str = ""
 

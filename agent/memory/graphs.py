@@ -47,7 +47,7 @@ def memory_graph(
         if is_lesson and setup.queue_reflection:
             await setup.queue_reflection(caller, runtime, {"thread_id": request.thread_id})
         return {
-            "owner": caller.scope.user,
+            "owner": caller.scope.identity,
             "user": call.user,
             "memories": [],
             "result": {},
@@ -92,7 +92,7 @@ def reflect_graph(setup: Memory, context_schema: type[Any] | None = None) -> Gra
         if learned.is_waiting and setup.queue_reflection:
             await setup.queue_reflection(caller, runtime, {})
         written = [{"id": line.id, "kind": line.kind} for line in learned.written]
-        return {"owner": caller.scope.user, "written": written, "failed": learned.failed}
+        return {"owner": caller.scope.identity, "written": written, "failed": learned.failed}
 
     builder = StateGraph(
         ReflectState, context_schema, input_schema=ReflectInput, output_schema=ReflectOutput

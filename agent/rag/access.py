@@ -1,86 +1,80 @@
 """What a user may be shown: which collections, and which of a thread's earlier passages.
 
-docs/rag.md explains HAFIZ_COLLECTION_READERS.
+readers.py has the lists that say who may read a collection.
 """
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from cachetools import LRUCache
 from langchain_core.messages import BaseMessage
 from langgraph.store.base import BaseStore
 
-from agent.access import AnyRuntime, caller, is_admin, may, refuse, store_of
+from agent.access import AnyRuntime, caller, is_admin, may, refuse, store_of, tenant_of
 from agent.context import Context, context_of
+from agent.rag import readers
 from agent.rag.collection import NAMES, contents_of, listed, namespace_of
 from agent.rag.evidence import Citation
+from agent.rag.readers import ALL as ALL
+from agent.rag.readers import TEMPORARY as TEMPORARY
 from agent.records import key_of
-from hafiz_memory.scope import Namespace
+from hafiz_memory.scope import DEFAULT_TENANT, Namespace
 from hafiz_memory.store import read_all
 from store_config.identity import ROLE
-from store_config.namespaces import unlabel
-from store_config.settings import settings
-from store_config.text import words
-
-ALL = "*"
-TEMPORARY = re.compile(r"eval-[0-9a-f]{12}")
-"""The name of a collection that `hafiz eval` made. It is in no list, and only admins reach it."""
+from store_config.namespaces import DOCUMENTS, label, name_of, unlabel
 
 # Every turn asks whether its collection has documents, and a store answers a search or a listing
 # by scanning all passages. So one record of each collection is remembered, and looked up instead.
-_known_records: dict[str, tuple[Namespace, str]] = {}
+_known_records: LRUCache[Namespace, tuple[Namespace, str]] = LRUCache(maxsize=100_000)
 _older_names: WeakKeyDictionary[BaseStore, set[str]] = WeakKeyDictionary()
 
 
 async def has_documents(runtime: AnyRuntime, name: str) -> bool:
-    store = store_of(runtime)
-    if name in _known_records and await store.aget(*_known_records[name]):
+    store, namespace = store_of(runtime), namespace_of(tenant_of(runtime), name)
+    if (known := _known_records.get(namespace)) and await store.aget(*known):
         return True
-    if found := await store.asearch(namespace_of(name), limit=1):
-        _known_records[name] = found[0].namespace, found[0].key
+    if found := await store.asearch(namespace, limit=1):
+        _known_records[namespace] = found[0].namespace, found[0].key
     return bool(found)
 
 
 async def all_collections(runtime: AnyRuntime) -> list[str]:
-    store = store_of(runtime)
-    if store not in _older_names:  # Release 0.1.0 kept no list.
-        found = await store.alist_namespaces(prefix=NAMES[:1], max_depth=2, limit=10_000)
-        _older_names[store] = {namespace[1] for namespace in found if namespace != NAMES}
-    labels = _older_names[store] | {item.key for item in await read_all(store, NAMES)}
+    store, tenant = store_of(runtime), tenant_of(runtime)
+    labels = {item.key for item in await read_all(store, tenant.shared(*NAMES))}
+    if tenant.tenant == DEFAULT_TENANT:  # Release 0.1.0 kept no list, and had no other tenant.
+        if store not in _older_names:
+            root = tenant.shared(DOCUMENTS)
+            found = await store.alist_namespaces(prefix=root, max_depth=2, limit=10_000)
+            _older_names[store] = {ns[-1] for ns in found if label(unlabel(ns[-1])) == ns[-1]}
+        labels |= _older_names[store]
     names = [name for name in sorted(map(unlabel, labels)) if not TEMPORARY.fullmatch(name)]
     return [name for name in names if await has_documents(runtime, name)]
 
 
-def readers_of(name: str) -> list[str] | None:
-    """The users and roles who may read a collection, beside the admins. None is everyone."""
-    configured = settings().collection_readers
-    if TEMPORARY.fullmatch(name):
-        return []
-    unnamed: list[str] | None = [] if configured and name != "default" else None
-    readers = configured.get(_configured_name(name), configured.get(ALL, unnamed))
-    return None if readers is None or ALL in readers else readers
-
-
-def may_read(runtime: AnyRuntime, user: str, name: str) -> bool:
+async def may_read(runtime: AnyRuntime, user: str, name: str) -> bool:
     if TEMPORARY.fullmatch(name):
         return is_admin(runtime)
-    if (readers := readers_of(name)) is None or (caller(runtime) and is_admin(runtime)):
+    if caller(runtime) and is_admin(runtime):
         return True
-    return any(may(runtime, each) if each.startswith(ROLE) else each == user for each in readers)
+
+    def is_them(reader: str) -> bool:
+        return may(runtime, reader) if reader.startswith(ROLE) else reader == name_of(user)
+
+    return all(any(map(is_them, each)) for each in await readers.lists_of(runtime, name))
 
 
-def require_reader(runtime: AnyRuntime, user: str, name: str) -> None:
-    if not may_read(runtime, user, name):
+async def require_reader(runtime: AnyRuntime, user: str, name: str) -> None:
+    if not await may_read(runtime, user, name):
         refuse("collection", f"The collection {name!r} is limited to certain users.")
 
 
-def require_usable(name: str) -> None:
+async def require_usable(runtime: AnyRuntime, name: str) -> None:
     """Refuse a name under which documents must not be stored."""
     if name == ALL or name.startswith("~") or not name.strip():
         refuse("collection", f"{name!r} cannot be the name of a collection.")
     # Someone who ingests into "HR" means the "hr" whose readers are set, not a second one.
-    if (meant := _configured_name(name)) != name:
+    if (meant := readers.spelled_as_in(await readers.names_with_readers(runtime), name)) != name:
         refuse("collection", f"Readers are set for {meant!r}, not {name!r}. Use that spelling.")
 
 
@@ -88,11 +82,11 @@ async def visible_collections(runtime: AnyRuntime, user: str) -> list[dict[str, 
     """With their readers. An admin also sees those that have readers and no documents yet."""
     names = {"default", *await all_collections(runtime)}
     if is_admin(runtime):
-        names |= settings().collection_readers.keys() - {ALL}
+        names |= await readers.names_with_readers(runtime)
     return [
-        {"name": name, "readers": readers_of(name)}
+        {"name": name} | await readers.described(runtime, name)
         for name in sorted(names)
-        if is_admin(runtime) or may_read(runtime, user, name)
+        if is_admin(runtime) or await may_read(runtime, user, name)
     ]
 
 
@@ -113,15 +107,16 @@ async def readable(runtime: AnyRuntime, user: str, names: list[str]) -> list[str
     found = []
     for name in names:
         if name == ALL:
-            found += [n for n in await all_collections(runtime) if may_read(runtime, user, n)]
+            every = await all_collections(runtime)
+            found += [each for each in every if await may_read(runtime, user, each)]
         else:
-            require_reader(runtime, user, name)
+            await require_reader(runtime, user, name)
             found += [name] if await has_documents(runtime, name) else []
     return list(dict.fromkeys(found))
 
 
 async def has_readable(runtime: AnyRuntime, user: str, names: list[str]) -> bool:
-    allowed = [name for name in names if name == ALL or may_read(runtime, user, name)]
+    allowed = [name for name in names if name == ALL or await may_read(runtime, user, name)]
     return bool(await readable(runtime, user, allowed))
 
 
@@ -148,8 +143,10 @@ async def passages_stand(
     runtime: AnyRuntime, user: str, refs: Sequence[Mapping[str, Any]]
 ) -> list[bool]:
     """For each reference, whether its passage is unchanged and the user may still read it."""
+    names = {_collection_of(ref, runtime) for ref in refs}
+    allowed = {name for name in names if await may_read(runtime, user, name)}
     return [
-        is_unchanged and may_read(runtime, user, _collection_of(ref, runtime))
+        is_unchanged and _collection_of(ref, runtime) in allowed
         for ref, is_unchanged in zip(refs, await unchanged(runtime, refs), strict=True)
     ]
 
@@ -171,10 +168,3 @@ async def unchanged(runtime: AnyRuntime, refs: Sequence[Mapping[str, Any]]) -> l
 def _collection_of(ref: Mapping[str, Any], runtime: AnyRuntime) -> str:
     """The passages in a thread of release 0.1.0 do not name theirs."""
     return str(ref.get("collection") or context_of(runtime).collection)
-
-
-def _configured_name(name: str) -> str:
-    """The name as HAFIZ_COLLECTION_READERS spells it, whatever its case and punctuation."""
-    names = settings().collection_readers.keys() - {ALL}
-    alike = (other for other in sorted(names) if "".join(words(other)) == "".join(words(name)))
-    return name if name in names else next(alike, name)

@@ -12,32 +12,32 @@ from typing import Any, cast
 
 from langgraph.store.base import Item, PutOp
 
-from agent.access import AnyRuntime, refuse, store_of
+from agent.access import AnyRuntime, refuse, store_of, tenant_of
 from agent.migrations import Format
 from agent.rag import snapshots
 from agent.rag.evidence import Passage, with_name
 from agent.rag.index import Index, open_index, uncancelled
 from agent.records import RECORD, key_of
 from hafiz_memory.formats import Json, stamped
-from hafiz_memory.scope import Namespace
+from hafiz_memory.scope import Namespace, Scope
 from hafiz_memory.store import batches, put, read_all, read_items
 from store_config.embeddings import embeddings
-from store_config.namespaces import label
+from store_config.namespaces import DOCUMENTS, label
 
 DOCUMENT = Format("document", migrations=[], embedder=embeddings)
 
 Records = Mapping[str, Json]
 
-NAMES = ("documents", "~names")
-"""Has a record for each collection that was ever written to."""
+NAMES = (DOCUMENTS, "~names")
+"""Within a tenant, it has a record for each collection that was ever written to."""
 
 _STEP = 2_000
 _SAVE_AFTER = 1_000
 """How many passages are added between snapshots. A new process catches up on those in 0.3 s."""
 
 
-def namespace_of(name: str) -> Namespace:
-    return (NAMES[0], label(name), "all")
+def namespace_of(tenant: Scope, name: str) -> Namespace:
+    return tenant.shared(DOCUMENTS, label(name), "all")
 
 
 def manifest_key(source: str) -> str:
@@ -138,7 +138,7 @@ class Contents(Index):
             put(self._notes_at, key_of(keys), stamped({"source": source, "keys": keys}, RECORD))
             for source, keys in at_risk.items()
         ]
-        name = put(NAMES, self.namespace[1], stamped({}, RECORD))
+        name = put((*self.namespace[:-2], NAMES[-1]), self.namespace[-2], stamped({}, RECORD))
         await super()._write(manifests, [name, *notes, *passages])
 
     async def _apply(self, changes: Mapping[str, Json | None]) -> None:
@@ -178,7 +178,8 @@ def outdated(passages: Mapping[str, Json]) -> set[str]:
 
 async def contents_of(runtime: AnyRuntime, name: str) -> Contents:
     """The collection as it is now, whichever process changed it last."""
-    index = open_index(store_of(runtime), namespace_of(name), DOCUMENT, kind=Contents)
+    namespace = namespace_of(tenant_of(runtime), name)
+    index = open_index(store_of(runtime), namespace, DOCUMENT, kind=Contents)
     return cast(Contents, await index.refresh())
 
 

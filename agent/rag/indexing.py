@@ -23,6 +23,7 @@ from agent.rag.collection import (
 from agent.records import key_of
 from hafiz.splitting import split
 from hafiz_memory.formats import Json
+from hafiz_memory.scope import Scope
 from hafiz_memory.store import batches, put, read_all
 from store_config.namespaces import unlabel
 
@@ -104,18 +105,18 @@ async def sweep(collection: Contents, sources: Collection[str]) -> None:
     await collection.drop(notes)
 
 
-async def delete_temporary(store: BaseStore, name: str) -> None:
+async def delete_temporary(store: BaseStore, tenant: Scope, name: str) -> None:
     """Delete every record of this temporary collection, and of those that killed runs left."""
-    long_ago = datetime.now(UTC) - timedelta(days=1)
+    long_ago, names = datetime.now(UTC) - timedelta(days=1), tenant.shared(*NAMES)
     left = [
         unlabel(item.key)
-        for item in await read_all(store, NAMES)
+        for item in await read_all(store, names)
         if item.updated_at.replace(tzinfo=UTC) < long_ago
     ]
     for each in filter(TEMPORARY.fullmatch, [name, *left]):
-        prefix = namespace_of(each)[:2]
+        prefix = namespace_of(tenant, each)[:-1]
         deletions = [put(item.namespace, item.key, None) for item in await read_all(store, prefix)]
-        for batch in batches([*deletions, put(NAMES, prefix[1], None)]):
+        for batch in batches([*deletions, put(names, prefix[-1], None)]):
             await store.abatch(batch)
 
 

@@ -10,13 +10,12 @@ from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 from typing_extensions import TypedDict
 
-from agent.access import is_admin, refuse, store_of, user_of, validated
+from agent.access import is_admin, refuse, store_of, tenant_of, user_of, validated
 from agent.context import Context, context_of
-from agent.rag import indexing
+from agent.rag import indexing, readers
 from agent.rag.access import (
     ALL,
     TEMPORARY,
-    readers_of,
     require_reader,
     require_usable,
     visible_collections,
@@ -62,6 +61,8 @@ class IngestInput(TypedDict, total=False):
     keep: Annotated[list[str] | None, EphemeralValue]
     """If given, every source that is neither here nor in `documents` is removed."""
     reembed: Annotated[bool, EphemeralValue]
+    set_readers: Annotated[list[str] | None, EphemeralValue]
+    """Who may read the collection from now on: user names and `role:NAME`, or `*` for everyone."""
 
 
 class IngestOutput(TypedDict, total=False):
@@ -74,6 +75,8 @@ class IngestOutput(TypedDict, total=False):
     catalog: list[dict[str, Any]]
     readers: list[str] | None
     """Who may read the collection beside the admins. None is everyone."""
+    limited_to: Annotated[list[str], EphemeralValue]
+    """The operator's list, if a reader must be on that as well."""
     collections: list[dict[str, Any]]
     """Those that the caller may see, each with its `name` and `readers`."""
 
@@ -86,13 +89,18 @@ async def ingest(state: IngestInput, runtime: Runtime[Context]) -> IngestOutput:
     request = validated(IngestInput, state)
     name, user = context_of(runtime).collection, user_of({}, runtime)
     documents, keep = request.get("documents", []), request.get("keep")
+    new_readers = request.get("set_readers")
     if not is_admin(runtime):
+        if new_readers is not None:
+            refuse("not_admin", "Setting a collection's readers needs the admin scope.")
         if documents or request.get("remove") or request.get("reembed") or keep is not None:
             refuse("not_admin", "Changing documents needs a token with the admin scope.")
         if name != ALL:
-            require_reader(runtime, user, name)
-    if documents:
-        require_usable(name)
+            await require_reader(runtime, user, name)
+    if documents or new_readers is not None:
+        await require_usable(runtime, name)
+    if new_readers is not None:  # first, so that new documents are never open to others
+        await readers.set_readers(runtime, name, new_readers)
 
     collection = await contents_of(runtime, name)
     reembedded = await collection.reembed() if request.get("reembed") else 0
@@ -120,7 +128,7 @@ async def ingest(state: IngestInput, runtime: Runtime[Context]) -> IngestOutput:
     await indexing.sweep(collection, unwanted | {document.source for document in ready})
     await collection.save()
     if TEMPORARY.fullmatch(name) and keep == [] and not documents:
-        await indexing.delete_temporary(store_of(runtime), name)
+        await indexing.delete_temporary(store_of(runtime), tenant_of(runtime), name)
     return {
         "added": [each.source for each in ready if each.source not in known],
         "changed": [d.source for d in ready if d.source in known and not d.is_current(records)],
@@ -129,7 +137,7 @@ async def ingest(state: IngestInput, runtime: Runtime[Context]) -> IngestOutput:
         "skipped": skipped,
         "reembedded": reembedded,
         "catalog": await catalog(runtime, name),
-        "readers": readers_of(name),
+        **await readers.described(runtime, name),
         "collections": await visible_collections(runtime, user),
     }
 

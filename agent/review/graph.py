@@ -15,7 +15,7 @@ from langgraph.store.base import Item
 from langgraph_sdk.errors import NotFoundError
 from typing_extensions import TypedDict
 
-from agent.access import caller, is_admin, may, refuse, store_of, validated
+from agent.access import caller, is_admin, may, refuse, store_of, tenant_of, validated
 from agent.context import Context
 from agent.review.queue import KINDS, Ticket
 from hafiz.decisions import ledger
@@ -23,7 +23,7 @@ from hafiz.decisions.forms import decision_in
 from hafiz_memory.store import read_all
 from store_config import loopback
 from store_config.identity import ADMIN, ROLE
-from store_config.namespaces import REVIEWS
+from store_config.namespaces import REVIEWS, name_of
 
 log = structlog.get_logger(__name__)
 
@@ -53,15 +53,17 @@ class ReviewState(ReviewInput, ReviewOutput):
 
 async def review(state: ReviewInput, runtime: Runtime[Context]) -> ReviewOutput:
     asked, store = validated(ReviewInput, state), store_of(runtime)
+    tenant = tenant_of(runtime)
+    queue = tenant.shared(*REVIEWS)
     if asked.get("history"):
-        decided = await ledger.past(store, lambda role: _has_role(role, runtime))
+        decided = await ledger.past(store, tenant, lambda role: _has_role(role, runtime))
         return {"reviews": [], "decided": decided}
     if "ticket" not in asked:
-        items = sorted(await read_all(store, REVIEWS), key=lambda item: item.created_at)
+        items = sorted(await read_all(store, queue), key=lambda item: item.created_at)
         mine = [item for item in items if not _why_not_theirs(Ticket.of(item.value), runtime)]
         return {"reviews": [each for item in mine if (each := await _waiting(item, runtime))]}
 
-    item = await store.aget(REVIEWS, asked["ticket"])
+    item = await store.aget(queue, asked["ticket"])
     if item and (why_not := _why_not_theirs(Ticket.of(item.value), runtime)):
         refuse("not_reviewer", why_not)
     if not item or not (pending := await _waiting(item, runtime)):
@@ -74,7 +76,7 @@ async def review(state: ReviewInput, runtime: Runtime[Context]) -> ReviewOutput:
     entry, is_ours = await ledger.decide(store, item.key, entry)
     # Whoever decided first may have been cut off here, so the second resumes the run too.
     ticket.response = {"decisions": [entry.decision.model_dump()]}
-    await store.aput(REVIEWS, item.key, ticket.record, index=False)
+    await store.aput(queue, item.key, ticket.record, index=False)
     # The resumed run is only queued. Waiting for it would deadlock a server with one worker.
     resuming = loopback.client().runs.create(
         ticket.thread,
@@ -123,14 +125,14 @@ async def _waiting(item: Item, runtime: Runtime[Context]) -> dict[str, Any] | No
                 "ticket": item.key,
                 "kind": ticket.kind,
                 "role": ticket.role,
-                "user": ticket.user,
+                "user": name_of(ticket.user),
                 "thread": ticket.thread,
                 "since": opened.astimezone(UTC).isoformat(),
                 "interrupt": pause["id"],
                 "context": pause["value"].get("context", {}),
             }
     if not is_busy:
-        await store_of(runtime).adelete(REVIEWS, item.key)
+        await store_of(runtime).adelete(item.namespace, item.key)
     return None
 
 

@@ -15,7 +15,7 @@ from hafiz.decisions import ledger
 from hafiz.decisions.forms import Decision, decision_in, pause
 from hafiz_memory.formats import Json, stamped
 from store_config.identity import ADMIN
-from store_config.namespaces import REVIEWS
+from store_config.namespaces import REVIEWS, shared_namespace
 
 
 @dataclass
@@ -61,15 +61,15 @@ async def staff_decision(
 
     `key` must derive from all that is being decided on. `shown` is the asker's interrupt.
     """
-    store, server = store_of(runtime), runtime.server_info
+    store, server, queue = store_of(runtime), runtime.server_info, shared_namespace(user, *REVIEWS)
     while True:
         if entry := await ledger.decision(store, user, key):
             return entry.decision
-        if not (item := await store.aget(REVIEWS, key)):
+        if not (item := await store.aget(queue, key)):
             opened = Ticket(
                 str(thread_of(runtime)), str(server and server.graph_id), user, **ticket
             )
-            await store.aput(REVIEWS, key, opened.record, index=False)
+            await store.aput(queue, key, opened.record, index=False)
         elif response := Ticket.of(item.value).response:
             return decision_in(response)
         pause(shown | {"ticket": key})

@@ -11,6 +11,7 @@ from agent.conversation import user_messages
 from agent.records import key_of
 from agent.review import queue
 from hafiz.decisions import arguments, calls, forms, ledger
+from store_config.namespaces import name_of
 
 
 class StaffApproval(AgentMiddleware[Any, Any]):
@@ -58,7 +59,7 @@ class StaffApproval(AgentMiddleware[Any, Any]):
 async def _request(runtime: AnyRuntime, ticket: queue.Ticket) -> dict[str, Any]:
     name, args, notice = (ticket.details.get(key, "") for key in ("name", "args", "notice"))
     earlier = await ledger.earlier_calls(store_of(runtime), ticket.user, name, args)
-    lines = [f"Asked for by {ticket.user}.", notice, *map(ledger.warning, earlier)]
+    lines = [f"Asked for by {name_of(ticket.user)}.", notice, *map(ledger.warning, earlier)]
     facts = {"earlier": earlier, "notice": notice}
     return forms.request(name, args, forms.described(lines)) | facts
 

@@ -19,6 +19,7 @@ from aegra_api.models import User
 from aegra_api.models.run_job import RunJob
 from aegra_api.services import run_executor
 from langgraph_sdk.client import LangGraphClient
+from sqlalchemy import select, union
 from starlette.types import Receive, Scope, Send
 
 from deploy.workarounds import wrap
@@ -30,6 +31,7 @@ def apply() -> None:
     http = httpx.AsyncClient(transport=httpx.MockTransport(_in_process), base_url="http://loopback")
     wrap(loopback, "get_client", lambda stock, **options: LangGraphClient(http))
     wrap(run_executor, "_build_run_config", _with_server_info)
+    wrap(loopback, "owners", _owners)
 
 
 async def _in_process(request: httpx.Request) -> httpx.Response:
@@ -47,6 +49,13 @@ async def _in_process(request: httpx.Request) -> httpx.Response:
         await import_module("aegra_api.main").app(scope, receive, send)
 
     return await httpx.ASGITransport(as_user).handle_async_request(request)
+
+
+async def _owners(stock: object) -> set[str]:
+    """No search of Aegra's reaches across users, so its tables are asked."""
+    query = union(select(Thread.user_id), select(Assistant.user_id), select(Cron.user_id))
+    async with _get_session_maker()() as session:
+        return set(await session.scalars(query)) - {"system"}
 
 
 async def _as_server(request: httpx.Request) -> User:

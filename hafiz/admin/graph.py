@@ -1,32 +1,28 @@
-"""The `report` graph. It reads across users, which no token may do through the REST store.
+"""The `report` graph. It reads across a tenant's users, which the REST store lets nobody do.
 
 Loading it also starts the counting of tokens.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 from langgraph.channels import EphemeralValue
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
-from langgraph.store.base import BaseStore, SearchItem, SearchOp
+from langgraph.store.base import BaseStore
 from pydantic import BaseModel, Field, ValidationError
 from typing_extensions import TypedDict
 
 from hafiz.admin import questions
 from hafiz.admin.records import Feedback, Unanswered
 from hafiz.admin.usage import COUNTS
+from hafiz_memory.scope import Scope
+from hafiz_memory.store import read_all, read_private
 from store_config.identity import ADMIN
-from store_config.namespaces import USERS, answered_namespace, private_namespace, unlabel
+from store_config.namespaces import USERS, answered_namespace, unlabel
 
 Row = dict[str, Any]
-
-_PAGE = 256
-_PRIVATE = private_namespace("anyone")[0]
-_TEAM = ("team", "memory")
-"""What admins have taught the assistant. A record's `when` is the question that it answers."""
 
 
 class Refused(ValueError):
@@ -59,89 +55,69 @@ class State(Report, total=False):
 
 async def report(state: Period, runtime: Runtime[Any]) -> Report:
     user, store = runtime.server_info.user if runtime.server_info else None, runtime.store
-    if store is None or ADMIN not in getattr(user, "permissions", ()):
+    if store is None or user is None or ADMIN not in getattr(user, "permissions", ()):
         raise Refused("The report needs a token with the admin scope.")
+    tenant = Scope.of(user.identity)
     if state.answered:
-        await _note_answer(store, state.answered)
+        await _note_answer(store, tenant, state.answered)
     since = (datetime.now(UTC).date() - timedelta(days=state.days - 1)).isoformat()
     return {
         "since": since,
-        "unanswered": await _unanswered(store, since),
-        "feedback": await _written(store, Feedback, since, kind="feedback"),
-        "usage": await _usage(store, since),
+        "unanswered": await _unanswered(store, tenant, since),
+        "feedback": await _written(store, tenant, Feedback, since, kind="feedback"),
+        "usage": await usage_of(store, tenant, since),
     }
 
 
-async def _unanswered(store: BaseStore, since: str) -> list[Row]:
+async def _unanswered(store: BaseStore, tenant: Scope, since: str) -> list[Row]:
     """A question is left out for as long as the team's answer to it is in force."""
-    team = [item.value async for item in _find(store, _TEAM[0], {}) if item.namespace == _TEAM]
+    taught = tenant.team("memory")  # A record's `when` is the question that it answers.
+    team = [item.value for item in await read_all(store, taught) if item.namespace == taught]
     answers = questions.in_force(team)
     ids = {each.get("id") for each in answers}
     answered = {questions.key_of(each["when"]) for each in answers if each.get("when")}
-    async for item in _find(store, _PRIVATE, {"kind": "answered"}):
+    for item in await read_private(store, tenant, "answered"):
         if item.value["lesson"] in ids:
             answered.add(item.key)
-    rows = await _written(store, Unanswered, since, unanswered=True)
+    rows = await _written(store, tenant, Unanswered, since, unanswered=True)
     return questions.once_each(r for r in rows if questions.key_of(r["question"]) not in answered)
 
 
-async def _note_answer(store: BaseStore, answer: Answer) -> None:
+async def _note_answer(store: BaseStore, tenant: Scope, answer: Answer) -> None:
     """The note is a hash of the askers' words, so it is kept with them, and erased with them."""
     key = questions.key_of(answer.question)
-    rows = await _written(store, Unanswered, "", unanswered=True)
+    rows = await _written(store, tenant, Unanswered, "", unanswered=True)
     for user in {row["user"] for row in rows if questions.key_of(row["question"]) == key}:
         note = {"version": 1, "kind": "answered", "user": user, "lesson": answer.lesson}
-        await store.aput(answered_namespace(user), key, note, index=False)
+        await store.aput(answered_namespace(tenant.for_user(user).identity), key, note, index=False)
 
 
-async def _written(store: BaseStore, shape: type[BaseModel], since: str, **equal: Any) -> list[Row]:
+async def _written(
+    store: BaseStore, tenant: Scope, shape: type[BaseModel], since: str, **equal: Any
+) -> list[Row]:
     """Records from users' own namespaces. They can put anything there, so each is checked."""
-    rows = []
-    async for item in _find(store, USERS, equal):
+    rows, root = [], tenant.shared(USERS)
+    for item in await read_all(store, root, **equal):
         try:
             row = shape.model_validate(item.value).model_dump(mode="json")
         except (ValidationError, OverflowError):  # The second is a time before the year 1.
             continue
         if row["at"] >= since:
-            rows.append({"user": unlabel(item.namespace[1]), **row})
+            rows.append({"user": unlabel(item.namespace[len(root)]), **row})
     return sorted(rows, key=lambda row: row["at"], reverse=True)
 
 
-async def _usage(store: BaseStore, since: str) -> list[Row]:
+async def usage_of(store: BaseStore, tenant: Scope, since: str) -> list[Row]:
     totals: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    async for item in _find(store, _PRIVATE, {"kind": "usage"}):
+    for item in await read_private(store, tenant, "usage"):
         if (day := item.value["day"]) >= since:
             counts = {name: item.value.get(name, 0) for name in COUNTS}
-            totals[day, unlabel(item.namespace[1])].update(counts)
+            totals[day, unlabel(item.namespace[-2])].update(counts)
     rows = [
         {"day": day, "user": user, **n, "total_tokens": n["input_tokens"] + n["output_tokens"]}
         for (day, user), n in totals.items()
     ]
     return sorted(rows, key=lambda row: (row["day"], row["total_tokens"]), reverse=True)
-
-
-async def _find(store: BaseStore, root: str, equal: Row) -> AsyncIterator[SearchItem]:
-    """A write between two pages shifts them, so an item that comes twice is passed over.
-
-    The hosted store refuses a reply over 4 MB, so a page that fails is asked for in smaller parts.
-    `asearch` would share that reply, and its failure, with other callers; `abatch` does not.
-    """
-    seen, offset, limit = set(), 0, _PAGE
-    while True:
-        try:
-            [found] = await store.abatch([SearchOp((root,), equal, limit, offset)])
-        except Exception:  # Stores have no common error for a reply that is too large.
-            if not (limit := limit // 4):
-                raise
-            continue
-        page = cast(list[SearchItem], found)
-        for item in page:
-            if (item.namespace, item.key) not in seen:
-                seen.add((item.namespace, item.key))
-                yield item
-        if len(page) < limit:
-            return
-        offset, limit = offset + limit, min(2 * limit, _PAGE)
 
 
 graph = (

@@ -1,7 +1,7 @@
 """Counting the tokens of every model call in this process, whichever graph makes it.
 
-The counts lie under ("private", user): erasing the user deletes them, but the REST store does not
-reach there, so nobody can change their own.
+The counts lie in the user's private namespace: erasing the user deletes them, but the REST
+store does not reach there, so nobody can change their own.
 """
 
 import asyncio

@@ -12,7 +12,18 @@ import typer
 
 from hafiz import pauses
 from hafiz.cli import decisions
-from hafiz.cli.common import AsJson, Token, Url, User, err, out, plain, print_json, synchronous
+from hafiz.cli.common import (
+    AsJson,
+    Project,
+    Token,
+    Url,
+    User,
+    err,
+    out,
+    plain,
+    print_json,
+    synchronous,
+)
 from hafiz.cli.replies import (
     local_timezone,
     reply_in,
@@ -47,11 +58,12 @@ async def say(
     token: Token = None,
     user: User = None,
     as_json: AsJson = False,
+    project: Project = None,
 ) -> None:
     """Send one message and print the reply."""
     async with connect(url, token, user) as server:
         thread_id = await server.thread(thread)
-        context = {"collection": collection, "timezone": local_timezone()}
+        context = {"collection": collection, "project": project, "timezone": local_timezone()}
         turn = await whole_turn(
             server, thread_id, input=user_message(text), context=server.context(**context)
         )
@@ -72,6 +84,7 @@ def chat(
     url: Url = DEFAULT_URL,
     token: Token = None,
     user: User = None,
+    project: Project = None,
 ) -> None:
     """Chat, starting the local server if none answers."""
     with suppress(ImportError):
@@ -83,7 +96,7 @@ def chat(
 
     async def turn(text: str) -> None:
         async with connect(url, token, user) as server:
-            await stream_reply(server, thread_id, text, collection)
+            await stream_reply(server, thread_id, text, collection, project)
 
     async def waiting() -> list[pauses.Item]:
         async with connect(url, token, user) as server:

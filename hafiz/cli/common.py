@@ -13,6 +13,7 @@ from rich import progress
 from rich.console import Console
 from rich.text import Text
 
+from hafiz.client import Failure
 from store_config.text import printable
 
 Url = Annotated[str, typer.Option(envvar="HAFIZ_URL", help="The server.")]
@@ -23,6 +24,10 @@ User = Annotated[
     str | None, typer.Option(envvar="HAFIZ_USER", help="Who you are, when there is no token.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Project = Annotated[
+    str | None,
+    typer.Option(help="Keep a new conversation, and what is learned in it, in a project."),
+]
 Collection = Annotated[str, typer.Option(help="The collection of documents.")]
 
 # Markup is off, so nothing that a user or a document wrote is read as a style.
@@ -54,6 +59,12 @@ def progress_bars() -> progress.Progress:
         transient=True,
         disable=not console.is_terminal,
     )
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Ask before an erasure. With no terminal to ask on, it takes --yes."""
+    if not yes and not (sys.stdin.isatty() and typer.confirm(question, err=True)):
+        raise Failure("Nothing was erased. Confirm with --yes.")
 
 
 def synchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:

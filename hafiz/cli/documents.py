@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 docs = typer.Typer(
-    help="List or remove ingested documents, or see how a file is read.", no_args_is_help=True
+    help="List or remove documents, set their readers, or see how a file is read.",
+    no_args_is_help=True,
 )
 app.add_typer(docs, name="docs")
 
@@ -94,8 +95,9 @@ async def ingest(
                     progress=lambda done, total: bar.update(task, completed=done, total=total),
                 )
         _print_report(report, as_json, one_line=watch)
-        readers = "every user" if report.readers is None else ", ".join([*report.readers, "admins"])
-        err.print(plain(f"The collection {collection!r} can be read by {readers}."))
+        err.print(
+            plain(f"The collection {collection!r} can be read by {_audience(report.readers)}.")
+        )
         if watch:
             err.print("Watching for changes. Press Ctrl-C to stop.")
             async for news in watching.follow(server, paths, seen, collection, file_dates):
@@ -175,6 +177,44 @@ async def remove(
         print_json({"removed": removed})
     else:
         out.print(plain("\n".join(f"Removed {source}" for source in removed)))
+
+
+@docs.command()
+@synchronous
+async def readers(
+    names: Annotated[
+        list[str] | None, typer.Argument(help="User names, and role:NAME. None shows the list.")
+    ] = None,
+    everyone: Annotated[bool, typer.Option("--everyone", help="Take the list away.")] = False,
+    admins: Annotated[bool, typer.Option("--admins", help="Nobody but the admins.")] = False,
+    collection: Collection = "default",
+    url: Url = DEFAULT_URL,
+    token: Token = None,
+    user: User = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show or set who may read a collection, beside the admins."""
+    if bool(names) + everyone + admins > 1:
+        raise Failure("Give names, --everyone or --admins, and only one of these.")
+    wanted = ["*"] if everyone else [] if admins else names or None
+    async with connect(url, token, user) as server:
+        output = await server.run("ingest", {"set_readers": wanted}, collection=collection)
+    if as_json:
+        print_json({key: output[key] for key in ("readers", "limited_to") if key in output})
+        return
+    out.print(
+        plain(f"The collection {collection!r} can be read by {_audience(output['readers'])}.")
+    )
+    if "limited_to" in output:
+        out.print(
+            plain(f"HAFIZ_COLLECTION_READERS limits that to {_audience(output['limited_to'])}.")
+        )
+    elif everyone and output["readers"] is not None:
+        out.print("That list is in HAFIZ_COLLECTION_READERS, which only the operator can change.")
+
+
+def _audience(readers: list[str] | None) -> str:
+    return "every user" if readers is None else ", ".join([*readers, "admins"])
 
 
 @docs.command()

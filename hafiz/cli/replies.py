@@ -18,9 +18,11 @@ _STEPS = {
 }
 
 
-async def stream_reply(server: Connection, thread: str, text: str, collection: str | None) -> None:
+async def stream_reply(
+    server: Connection, thread: str, text: str, collection: str | None, project: str | None
+) -> None:
     """Send a message, and print the reply as it comes."""
-    context = server.context(collection=collection, timezone=local_timezone())
+    context = server.context(collection=collection, project=project, timezone=local_timezone())
     await stream_run(server, thread, input=user_message(text), context=context)
 
 

@@ -23,6 +23,12 @@ def token(
     roles: Annotated[
         list[str] | None, typer.Option("--role", help="Add a role. Repeat it for several.")
     ] = None,
+    tenant: Annotated[
+        str | None, typer.Option(help="The user's organisation. Needs HAFIZ_AUTH_TENANT_CLAIM.")
+    ] = None,
+    operator: Annotated[
+        bool, typer.Option("--operator", help="Let them list, export and erase every tenant.")
+    ] = False,
 ) -> None:
     """Print a bearer token signed with HAFIZ_AUTH_SECRET."""
     from store_config.auth.tokens import mint
@@ -30,7 +36,15 @@ def token(
     if not user.strip():
         raise Failure("The user is empty.")
     try:
-        signed = mint(user, timedelta(hours=hours), admin=admin, gateway=gateway, roles=roles or ())
+        signed = mint(
+            user,
+            timedelta(hours=hours),
+            admin=admin,
+            gateway=gateway,
+            operator=operator,
+            roles=roles or (),
+            tenant=tenant,
+        )
     except ValueError as error:
         raise Failure(error) from None
     if as_json:

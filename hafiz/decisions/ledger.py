@@ -10,21 +10,22 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from langgraph.store.base import BaseStore, PutOp, SearchItem
+from langgraph.store.base import BaseStore, Item, PutOp
 from pydantic import BaseModel, Field
 
 from hafiz.decisions.forms import Decision
 from hafiz.decisions.once import put_once
+from hafiz_memory.scope import Scope
+from hafiz_memory.store import read_all, read_private
 from store_config.namespaces import (
-    ALL_DECISIONS,
     decisions_namespace,
+    name_of,
     outcomes_namespace,
     receipts_namespace,
 )
 
 Row = dict[str, Any]
 
-_PAGE = 100
 _PAST = 100
 _EARLIER = 5
 _ENDINGS = {
@@ -101,9 +102,9 @@ async def note(store: BaseStore, key: str, call: Outcome) -> None:
     await store.abatch(ops)
 
 
-async def past(store: BaseStore, has_role: Callable[[str], bool]) -> list[Row]:
+async def past(store: BaseStore, tenant: Scope, has_role: Callable[[str], bool]) -> list[Row]:
     """The latest decisions that needed a role that the caller has, newest first."""
-    items = await _entries(store, ALL_DECISIONS)
+    items = _newest_first(await read_private(store, tenant, "decisions", kind="decision"))
     items = [each for each in items if has_role(each.value["role"])]
     return [await _row(store, each) for each in items[:_PAST]]
 
@@ -114,7 +115,8 @@ async def earlier_calls(store: BaseStore, user: str, name: str, args: Row) -> li
     Whether two calls are for the same thing is for staff to judge, so the others are shown too.
     """
     rows = []
-    for item in await _entries(store, decisions_namespace(user), user=user, name=name):
+    items = await read_all(store, decisions_namespace(user), kind="decision", name=name)
+    for item in _newest_first(items):
         row = await _row(store, item)
         if row["decision"] != "reject" and row["outcome"] != "invalid":
             shared = sum(_is_same(value, row["args"].get(key)) for key, value in args.items())
@@ -124,7 +126,7 @@ async def earlier_calls(store: BaseStore, user: str, name: str, args: Row) -> li
 
 def too_late(entry: Entry) -> str:
     """What someone is told whose decision came second."""
-    first = f"{entry.by or 'someone'} chose to {entry.decision.type} it first"
+    first = f"{name_of(entry.by or 'someone')} chose to {entry.decision.type} it first"
     return f"This review is no longer open: {first}, so your decision was not used."
 
 
@@ -140,7 +142,7 @@ def ending(row: Row) -> str:
 
 async def erase_decider(store: BaseStore, staff: str) -> int:
     """Take a name off the decisions that they made, which are the askers' records."""
-    items = await _entries(store, ALL_DECISIONS, by=staff)
+    items = await read_private(store, Scope.of(staff), "decisions", kind="decision", by=staff)
     for item in items:
         await store.aput(item.namespace, item.key, item.value | {"by": None}, index=False)
     return len(items)
@@ -151,11 +153,13 @@ def _is_same(one: object, other: object) -> bool:
     return one == other and one is not None and not isinstance(one, bool)
 
 
-async def _row(store: BaseStore, item: SearchItem) -> Row:
+async def _row(store: BaseStore, item: Item) -> Row:
     """A decision as staff see it. `outcome` is None if no call was made, or none is yet."""
     entry = Entry.model_validate(item.value)
     made = await store.aget(outcomes_namespace(entry.user), item.key)
-    return entry.model_dump(include={"user", "thread", "name", "by", "at"}) | {
+    return entry.model_dump(include={"thread", "name", "at"}) | {
+        "user": name_of(entry.user),
+        "by": entry.by and name_of(entry.by),
         "ticket": item.key,
         "kind": "tool" if entry.name else "answer",
         "args": entry.decision.args(entry.args) if entry.name else {},
@@ -165,10 +169,5 @@ async def _row(store: BaseStore, item: SearchItem) -> Row:
     }
 
 
-async def _entries(store: BaseStore, namespace: tuple[str, ...], **equal: str) -> list[SearchItem]:
-    """Newest first."""
-    wanted, items = {"kind": "decision", **equal}, list[SearchItem]()
-    while page := await store.asearch(namespace, filter=wanted, limit=_PAGE, offset=len(items)):
-        items += page
-    distinct = {(each.namespace, each.key): each for each in items}  # A write shifts the pages.
-    return sorted(distinct.values(), key=lambda each: each.value["at"], reverse=True)
+def _newest_first(items: list[Item]) -> list[Item]:
+    return sorted(items, key=lambda each: each.value["at"], reverse=True)

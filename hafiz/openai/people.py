@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from hafiz.requests import Caller, caller_of
+from hafiz_memory.scope import Scope
 from store_config.auth.tokens import mint
 from store_config.namespaces import user_namespace
 
@@ -25,6 +26,7 @@ async def person_of(request: Request, key: Caller, user_field: str | None) -> Ca
         raise HTTPException(400, "The user's name is too long, or is an unfilled placeholder.")
     if key.anonymous:
         return replace(key, user=named or (f"key:{_hash(secret)}" if secret else key.user))
+    holder = Scope.of(key.user)
     if key.gateway:
         if not named:
             raise HTTPException(
@@ -32,8 +34,8 @@ async def person_of(request: Request, key: Caller, user_field: str | None) -> Ca
                 "A gateway's request must name its user. In Open WebUI, set "
                 "ENABLE_FORWARD_USER_INFO_HEADERS=true.",
             )
-        return await caller_of(request, token=mint(named, timedelta(hours=1)))
-    if named not in ("", key.user) and (forwarded or not await _is_holder(key, secret, named)):
+        return await caller_of(request, token=mint(named, timedelta(hours=1), tenant=holder.tenant))
+    if named not in ("", holder.user) and (forwarded or not await _is_holder(key, secret, named)):
         raise HTTPException(403, f"This key is one person's. {_GET_A_GATEWAY_KEY}")
     return key
 

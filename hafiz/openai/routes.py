@@ -49,7 +49,7 @@ async def completions(request: Request) -> Response:
     asked, turn = await parsed(request, Completion), Turn()
     shapes.model(asked.model)
     caller = await person_of(request, key, asked.user)
-    pieces = _answer(caller, _chat_of(request), asked, turn)
+    pieces = _answer(caller, _chat_of(request), _project_of(request), asked, turn)
     if asked.stream:
         # Until the first piece, a refusal can still be an HTTP status, which clients show best.
         events = _events(asked, turn, await while_connected(request, anext(pieces, "")), pieces)
@@ -70,11 +70,18 @@ def _chat_of(request: Request) -> str:
     return "" if chat in ("new", "null", "undefined") or "{{" in chat else chat
 
 
+def _project_of(request: Request) -> str | None:
+    name = request.headers.get("x-hafiz-project", "")
+    return name.encode("latin-1").decode(errors="replace") or None
+
+
 async def _whole(pieces: AsyncIterator[str]) -> str:
     return "".join([piece async for piece in pieces])
 
 
-async def _answer(caller: Caller, chat: str, asked: Completion, turn: Turn) -> AsyncIterator[str]:
+async def _answer(
+    caller: Caller, chat: str, project: str | None, asked: Completion, turn: Turn
+) -> AsyncIterator[str]:
     """The reply in pieces or, if it is not streamed, as it was saved."""
     messages, instructions = asked.conversation(), asked.instructions()
     if task := task_in(messages, instructions):
@@ -83,7 +90,9 @@ async def _answer(caller: Caller, chat: str, asked: Completion, turn: Turn) -> A
         raise HTTPException(413, why)
 
     async def run(thread: str | None, input: list[Message]) -> AsyncIterator[str]:
-        pieces = reply(caller, thread, input, turn, learn=bool(thread), collections=["*"])
+        pieces = reply(
+            caller, thread, input, turn, learn=bool(thread), collections=["*"], project=project
+        )
         async for piece in pieces:
             if asked.stream:
                 yield piece

@@ -10,7 +10,7 @@ from starlette.types import Message, Receive, Scope
 Intent = Literal["read", "delete", "write"]
 
 _READING_POSTS = ("/search", "/count", "/history", "/state/checkpoint", "/store/namespaces")
-_READING_ACTIONS = ("list", "search", "history", "export", "explain", "users")
+_READING_ACTIONS = ("list", "search", "history", "export", "explain", "users", "projects")
 _DELETING_ACTIONS = ("forget", "erase")
 _LARGEST_BODY = 100_000  # A larger run is not worth parsing: it brings something to store.
 

@@ -21,6 +21,7 @@ from starlette.responses import JSONResponse, Response
 from hafiz.requests import Caller, Problem, answering, parsed
 from hafiz.web.endpoints import endpoint
 from store_config.auth.rules import authenticate
+from store_config.namespaces import name_of
 from store_config.settings import settings
 
 _NAMES = ("name", "preferred_username", "email")
@@ -46,7 +47,8 @@ async def methods(request: Request) -> Response:
 async def session(request: Request, caller: Caller) -> Any:
     graphs = sorted(await caller.graphs())
     rights = {"admin": caller.admin, "reviewer": caller.admin or caller.has_roles}
-    return {"user": caller.user, "name": _name(request) or caller.user, "graphs": graphs} | rights
+    name = _name(request) or name_of(caller.user)
+    return {"user": caller.user, "name": name, "graphs": graphs} | rights
 
 
 def _name(request: Request) -> str | None:

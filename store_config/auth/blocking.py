@@ -5,6 +5,7 @@ import time
 from cachetools import TTLCache
 from langgraph_sdk.errors import NotFoundError
 
+from hafiz_memory.scope import Scope
 from store_config import loopback
 from store_config.auth.refusal import refuse
 from store_config.identity import BLOCKED
@@ -37,7 +38,8 @@ def expect_change() -> None:
 
 async def _look_up(user: str) -> bool:
     """Through the API, which is the same on every server. A missing item is null, or a 404."""
+    scope, store = Scope.of(user), loopback.client().store
     try:
-        return bool(await loopback.as_server(loopback.client().store.get_item(BLOCKED, user)))
+        return bool(await loopback.as_server(store.get_item(scope.shared(*BLOCKED), scope.user)))
     except NotFoundError:
         return False

@@ -2,17 +2,23 @@
 
 These rules guard the HTTP API only. Graph code reaches the store unguarded, so each graph takes
 its user from `runtime.server_info`.
+
+A user's identity names their tenant too (`Scope.identity`). So what is kept apart by user here,
+such as threads, crons, limits and quotas, is kept apart by tenant.
 """
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import wraps
 from typing import Any, NoReturn
 
 import jwt
 from langgraph_sdk import Auth
+from langgraph_sdk.errors import NotFoundError
 
+from hafiz_memory.scope import DEFAULT_TENANT, Scope
 from store_config import loopback
 from store_config.auth import blocking, limits, quotas, sizes
 from store_config.auth.refusal import refuse
@@ -23,8 +29,16 @@ from store_config.auth.tokens import (
     permissions_of,
     verify,
 )
-from store_config.identity import ADMIN, BLOCKED, DEFAULT_USER, OPEN, OWNER, is_local_server
-from store_config.namespaces import USERS, user_namespace
+from store_config.identity import (
+    ADMIN,
+    BLOCKED,
+    DEFAULT_USER,
+    OPEN,
+    OPERATOR,
+    OWNER,
+    is_local_server,
+)
+from store_config.namespaces import DOCUMENTS, USERS
 from store_config.settings import settings
 
 Context = Auth.types.AuthContext
@@ -123,6 +137,8 @@ def _guards(register: Callable[[Any], Any]) -> Callable[[Rule], Rule]:
                 sizes.check(value.get("payload") or value, ctx.permissions)
             if is_open:
                 return None
+            if ctx.resource == "assistants" and ctx.action in ("update", "delete"):
+                await _keep_default_assistant(ctx, value.get("assistant_id"))
             allowed = rule(ctx, value)
             if ADMIN not in ctx.permissions and not loopback.from_graph.get():
                 await quotas.check(ctx.user.identity, ctx.resource, ctx.action, value)
@@ -150,8 +166,17 @@ def _own(ctx: Context, value: dict[str, Any]) -> Filter:
 
 @_guards(auth.on.assistants)
 def _assistants(ctx: Context, value: dict[str, Any]) -> Filter:
-    """Everyone may use a graph's default assistant, and any with `shared: true` in its metadata."""
-    visible = {"$or": [{OWNER: ctx.user.identity}, {"shared": True}, {"created_by": "system"}]}
+    """Everyone may use a graph's default assistant, and any that an admin of theirs has shared.
+
+    A filter cannot ask whether a key is missing. So `shared` is true in the default tenant alone,
+    and in any other it is stored as the tenant's name.
+    """
+    me, tenant = ctx.user.identity, Scope.of(ctx.user.identity).tenant
+    ours = True if tenant == DEFAULT_TENANT else tenant
+    metadata = value.get("metadata") or {}
+    if metadata.get("shared") is True:
+        metadata["shared"] = ours
+    visible = {"$or": [{OWNER: me}, {"shared": ours}, {"created_by": "system"}]}
     if ctx.action in ("read", "search"):
         return visible
     metadata = value.get("metadata", {})
@@ -159,25 +184,43 @@ def _assistants(ctx: Context, value: dict[str, Any]) -> Filter:
         _forbid(ctx, "The server sets created_by")
     if metadata.get("shared") and ADMIN not in ctx.permissions:
         _forbid(ctx, "Sharing an assistant needs the admin scope")
+    if metadata.get("shared") and metadata["shared"] != ours:
+        _forbid(ctx, "An assistant's `shared` is true or false")
     if ctx.action == "create":
         metadata.setdefault("shared", False)
-    metadata[OWNER] = ctx.user.identity
-    return visible if ADMIN in ctx.permissions else {OWNER: ctx.user.identity, "shared": False}
+    metadata[OWNER] = me
+    is_admin = ADMIN in ctx.permissions or OPERATOR in ctx.permissions
+    return visible if is_admin else {OWNER: me, "shared": False}
+
+
+async def _keep_default_assistant(ctx: Context, assistant: object) -> None:
+    """All tenants run a graph's default assistant, so no tenant's admin may change it."""
+    if not settings().auth_tenant_claim or OPERATOR in ctx.permissions or not assistant:
+        return
+    with suppress(NotFoundError):
+        found = await loopback.as_server(loopback.client().assistants.get(str(assistant)))
+        if (found["metadata"] or {}).get("created_by") == "system":
+            _forbid(ctx, "All tenants share a default assistant. Create one of your own")
 
 
 @_guards(auth.on.store)
 def _store(ctx: Context, value: dict[str, Any]) -> Filter:
-    """A user has their own namespace. An admin also has the documents and who is blocked."""
-    own = user_namespace(ctx.user.identity)
-    namespace = tuple(value["namespace"] or ())
-    if ctx.action in ("search", "list_namespaces") and namespace in ((), (USERS,)):
-        value["namespace"] = own
-    elif namespace == BLOCKED and ADMIN in ctx.permissions:
-        if ctx.action == "put" and value["key"] == ctx.user.identity:
+    """A user has their own namespace. An admin also has the documents and who is blocked.
+
+    A namespace is taken to be within the caller's tenant, so a client need not know of tenants.
+    """
+    scope, is_admin = Scope.of(ctx.user.identity), ADMIN in ctx.permissions
+    namespace, root = tuple(value["namespace"] or ()), scope.shared()
+    if namespace[: len(root)] != root:
+        value["namespace"] = namespace = scope.shared(*namespace)
+    if ctx.action in ("search", "list_namespaces") and namespace in (root, scope.shared(USERS)):
+        value["namespace"] = scope.own()
+    elif namespace == scope.shared(*BLOCKED) and is_admin:
+        if ctx.action == "put" and value["key"] == scope.user:
             _forbid(ctx, "You cannot block yourself")
         blocking.expect_change()
-    elif namespace[:2] != own and not (
-        ADMIN in ctx.permissions and namespace[:1] == ("documents",)
-    ):
-        _forbid(ctx, "This namespace is not yours")
+    else:
+        allowed = [scope.own(), *[scope.shared(DOCUMENTS)] * is_admin]
+        if not any(namespace[: len(prefix)] == prefix for prefix in allowed):
+            _forbid(ctx, "This namespace is not yours")
     return None

@@ -5,18 +5,21 @@ import time
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, TypeGuard
 
 import jwt
 import structlog
 
-from store_config.identity import ADMIN, GATEWAY, ROLE
+from hafiz_memory.scope import DEFAULT_TENANT, Scope
+from store_config.identity import ADMIN, GATEWAY, OPERATOR, ROLE
 from store_config.settings import settings
 
 Claims = Mapping[str, Any]
 
 RETRY_SECONDS = 10
 """How long a provider is left alone after its keys could not be fetched."""
+
+MAX_TENANT_CHARS = 100
 
 _CLOCK_SKEW_SECONDS = 60
 _SCOPES = ("scope", "scp")
@@ -41,6 +44,10 @@ class NotAdmitted(jwt.InvalidTokenError):
 def check_provider() -> None:
     """Raise ValueError if anyone in the world could get a token that these settings accept."""
     config = settings()
+    if config.auth_tenant_claim and not config.auth_enabled:
+        raise ValueError(
+            "HAFIZ_AUTH_TENANT_CLAIM needs tokens: set HAFIZ_AUTH_SECRET or HAFIZ_AUTH_JWKS_URL."
+        )
     if not config.auth_jwks_url or config.auth_require:
         return
     # Microsoft signs for all tenants with the same keys, so only the issuer tells them apart.
@@ -59,7 +66,9 @@ def mint(
     *,
     admin: bool = False,
     gateway: bool = False,
+    operator: bool = False,
     roles: Sequence[str] = (),
+    tenant: str | None = None,
 ) -> str:
     """A token that a server with the same settings accepts."""
     config = settings()
@@ -67,9 +76,18 @@ def mint(
         raise ValueError("Set HAFIZ_AUTH_SECRET to the secret that the server uses.")
     if roles and not config.auth_roles_claim:
         raise ValueError("Set HAFIZ_AUTH_ROLES_CLAIM here and on the server, for example to roles.")
+    if operator and tenant is None:
+        tenant = DEFAULT_TENANT
+    if not config.auth_tenant_claim and tenant not in (None, DEFAULT_TENANT):
+        raise ValueError("Set HAFIZ_AUTH_TENANT_CLAIM here and on the server, for example to org.")
+    if config.auth_tenant_claim and not _is_tenant(tenant):
+        raise ValueError(
+            f"HAFIZ_AUTH_TENANT_CLAIM is set, so give --tenant, of 1 to {MAX_TENANT_CHARS} "
+            f"characters. What was stored before is in the tenant {DEFAULT_TENANT}."
+        )
     claims = {path: _listed(wanted)[0] for path, wanted in config.auth_require.items()}
     claims |= {
-        "scope": " ".join([ADMIN] * admin + [GATEWAY] * gateway) or None,
+        "scope": " ".join([ADMIN] * admin + [GATEWAY] * gateway + [OPERATOR] * operator) or None,
         "aud": config.auth_audience,
         "iss": config.auth_issuer,
         "exp": datetime.now(UTC) + lifetime,
@@ -78,12 +96,14 @@ def mint(
     }
     if config.auth_roles_claim:  # Only those asked for, also where a role is required.
         claims[config.auth_roles_claim] = [*roles, ADMIN] if admin else list(roles)
+    if config.auth_tenant_claim:
+        claims[config.auth_tenant_claim] = tenant
     claims = {name: value for name, value in claims.items() if value is not None}
     return jwt.encode(claims, config.auth_secret.get_secret_value(), "HS256")
 
 
 def verify(token: str) -> tuple[str, list[str]]:
-    """The user and permissions of a token, or `PyJWTError`. It blocks while it fetches keys."""
+    """The identity and permissions of a token, or `PyJWTError`. It blocks to fetch keys."""
     config = settings()
     key: Any
     # Each kind of key has its own algorithms, so a public key can never pass for the secret.
@@ -107,7 +127,7 @@ def verify(token: str) -> tuple[str, list[str]]:
         raise jwt.ExpiredSignatureError("The token has expired")
     from_provider = algorithms is _PUBLIC_KEY_ALGORITHMS
     _check_required(claims, from_provider)
-    user = _user(claims, from_provider)
+    user = Scope(_user(claims, from_provider), _tenant(claims)).identity
     return user, _permissions(user, claims, from_provider)
 
 
@@ -137,12 +157,31 @@ def _user(claims: Claims, from_provider: bool) -> str:
     user = _find(claims, path)
     if user is None and not from_provider:
         user = claims.get("sub")
-    # No database could hold a NUL, or half of a surrogate pair.
-    if not isinstance(user, str) or not user.strip() or re.search("[\0\ud800-\udfff]", user):
+    if not _is_name(user):
         raise NotAdmitted(f"The token names no user in `{path}` (HAFIZ_AUTH_USER_CLAIM)")
     if path == "email" and claims.get("email_verified") in (False, "false"):
         raise NotAdmitted("The token's `email` is not verified")
     return user
+
+
+def _tenant(claims: Claims) -> str:
+    """Providers send a name, a number, or a list of the user's organisations."""
+    if not (path := settings().auth_tenant_claim):
+        return DEFAULT_TENANT
+    named = [str(each) if type(each) is int else each for each in _listed(_find(claims, path))]
+    if len(named) != 1 or not _is_tenant(named[0]):
+        raise NotAdmitted(f"The token must name one tenant in `{path}` (HAFIZ_AUTH_TENANT_CLAIM)")
+    return named[0]
+
+
+def _is_tenant(value: object) -> TypeGuard[str]:
+    return _is_name(value) and len(value) <= MAX_TENANT_CHARS
+
+
+def _is_name(value: object) -> TypeGuard[str]:
+    """No database could hold a NUL, or half of a surrogate pair."""
+    is_text = isinstance(value, str) and bool(value.strip())
+    return is_text and not re.search("[\0\ud800-\udfff]", str(value))
 
 
 def _permissions(user: str, claims: Claims, from_provider: bool) -> list[str]:
@@ -150,7 +189,7 @@ def _permissions(user: str, claims: Claims, from_provider: bool) -> list[str]:
     path = settings().auth_roles_claim
     permissions = permissions_of(_names(claims, path) if path else [])
     if not from_provider:
-        scopes = [scope for scope in (ADMIN, GATEWAY) if scope in _names(claims, "scope")]
+        scopes = [scope for scope in (ADMIN, GATEWAY, OPERATOR) if scope in _names(claims, "scope")]
         return list(dict.fromkeys(scopes + permissions))
     if path and _find(claims, path) is None:
         if _find(claims, f"_claim_names.{path}") or (path == "groups" and claims.get("hasgroups")):

@@ -13,6 +13,7 @@ from pydantic import AfterValidator
 
 from hafiz.client import Failure, connect
 from hafiz.decisions import arguments, ledger
+from hafiz_memory import Scope
 from store_config.namespaces import REVIEWS
 from tests.support.docs import assistant_with, blocks, recipe
 from tests.support.graphs import on
@@ -56,7 +57,10 @@ class Shop:
         await self.store.adelete(REVIEWS, ticket.key)
 
     async def outcomes(self):
-        return [(e["by"], e["outcome"]) for e in await ledger.past(self.store, lambda role: True)]
+        return [
+            (e["by"], e["outcome"])
+            for e in await ledger.past(self.store, Scope(), lambda role: True)
+        ]
 
 
 @pytest.fixture

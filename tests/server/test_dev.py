@@ -105,7 +105,7 @@ async def test_studio_gets_a_description_schemas_and_a_connected_graph_for_each(
         assert schemas["input_schema"], name
         assert schemas["output_schema"], name
         assert schemas["state_schema"], name
-        if name != "report":  # which takes no context
+        if name not in ("report", "tenants"):  # which take no context
             fields = schemas["context_schema"]["properties"].values()
             assert all(field["description"] for field in fields)
         graph = await studio.assistants.get_graph(assistant["assistant_id"])

@@ -50,7 +50,8 @@ def default_caller(
         scope = owner
     if not scope:
         user = (signed_in and signed_in.identity) or given("user_id")
-        scope = Scope(owner.user if user is None and owner else user, None, given("project"))
+        scope = (owner or Scope()) if user is None else Scope.of(str(user))
+        scope = scope.in_project(given("project"))
     if not scope.user:
         refuse("no_user", "Memory needs a user: sign in, or put `user_id` in the run's context.")
     if owner and scope.in_project(None) != owner:

@@ -1,6 +1,7 @@
 """Whose data it is. Every store namespace is built here."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,6 +9,7 @@ Namespace = tuple[str, ...]
 
 DEFAULT_TENANT = "default"
 TENANTS, USERS, PRIVATE, PROJECTS = "tenants", "users", "private", "projects"
+_IN_TENANT = re.compile(rf"{TENANTS}/([^/]+)/(.+)", re.DOTALL)
 
 
 def label(text: str) -> str:
@@ -41,6 +43,31 @@ class Scope:
         object.__setattr__(self, "user", "" if user is None else str(user))
         object.__setattr__(self, "tenant", DEFAULT_TENANT if tenant in (None, "") else str(tenant))
         object.__setattr__(self, "project", None if project in (None, "") else str(project))
+
+    @classmethod
+    def of(cls, identity: str, project: str | None = None) -> Self:
+        """The scope whose `identity` this is. Any other text is a user of the default tenant."""
+        if named := _IN_TENANT.fullmatch(identity):
+            with suppress(ValueError, OverflowError):  # from a label that spells no character
+                scope = cls(named[2], unlabel(named[1]), project)
+                if scope.identity == identity:
+                    return scope
+        return cls(identity, None, project)
+
+    @property
+    def identity(self) -> str:
+        """One name for the user and their tenant, such as `tenants/acme/sara`.
+
+        A server that knows its users by it keeps namesakes apart in all that it does by user.
+        In the default tenant it is the user's own name, unless that looks like another's identity.
+        """
+        if self.tenant == DEFAULT_TENANT and not _IN_TENANT.fullmatch(self.user):
+            return self.user
+        return f"{TENANTS}/{label(self.tenant)}/{self.user}"
+
+    def for_user(self, user: str) -> Self:
+        """Someone else in the same tenant."""
+        return replace(self, user=user)
 
     def in_project(self, project: str | None) -> Self:
         return replace(self, project=project)

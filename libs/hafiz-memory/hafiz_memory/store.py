@@ -27,7 +27,7 @@ from langgraph.store.base import (
 from .blocking import is_blocking
 from .errors import refuse
 from .formats import Format, Json
-from .scope import Namespace
+from .scope import PRIVATE, Namespace, Scope
 
 FIRST_PAGE = 32
 _SHARED_PAGE, _PAGE_BYTES, _BATCH, _PLAIN_BATCH = 100, 1_000_000, 64, 500
@@ -160,6 +160,20 @@ async def labels_under(store: BaseStore, prefix: Namespace) -> list[str]:
     )
     held = [bool(items) async for page in firsts for items in page]
     return sorted(each[-1] for each, has_items in zip(below, held, strict=True) if has_items)
+
+
+async def read_private(store: BaseStore, tenant: Scope, name: str, **where: Any) -> list[Item]:
+    """The items in `private(name)` of all of a tenant's users.
+
+    A search of the whole root would read through every user's keyword index as well.
+    """
+    root = tenant.shared(PRIVATE)
+    wanted = (MatchCondition("prefix", root), MatchCondition("suffix", (name,)))
+    [listed] = await send(store, [ListNamespacesOp(wanted, None, 10**7, 0)])
+    spaces = [ns for ns in map(tuple, listed) if ns[:-2] == root and ns[-1] == name]
+    return [
+        item for ns in spaces for item in await read_all(store, ns, **where) if item.namespace == ns
+    ]
 
 
 async def nearest(

@@ -1,0 +1,17 @@
+"""Tells a client whose token it holds. Only the server knows which claims say so."""
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from hafiz.requests import answering, caller_of
+from hafiz_memory.scope import Scope
+
+
+@answering
+async def whoami(request: Request) -> Response:
+    scope = Scope.of((await caller_of(request)).user)
+    return JSONResponse({"user": scope.user, "tenant": scope.tenant, "identity": scope.identity})
+
+
+routes = [Route("/whoami", whoami)]
