@@ -86,8 +86,9 @@ async def _summary(tenant: Scope, owners: list[Scope], days: int, runtime: Runti
 async def _export_user(user: Scope, runtime: Runtime[Any]) -> Json:
     """Memories come from the library, which leaves out what has been forgotten."""
     store, threads = store_of(runtime), await ThisServer().conversations(user.identity, runtime)
-    export = await memory.client(Caller(user), runtime).aexport(threads)
-    memories = {EPISODIC, PROJECTS, "feedback", "forgotten", *(k.name for k in memory.kinds)}
+    client = memory.client(Caller(user), runtime)
+    export, kinds = await client.aexport(threads), (kind.name for kind in client.unread().kinds)
+    memories = {EPISODIC, PROJECTS, "feedback", "forgotten", "reflected", *kinds}
     labels = set(await io.labels_under(store, user.own())) - memories
     spaces = [
         *map(user.own, sorted(labels)),

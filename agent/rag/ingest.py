@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections import Counter
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, cast
 
 from langgraph.channels import EphemeralValue
 from langgraph.graph import START, StateGraph
@@ -129,7 +129,7 @@ async def ingest(state: IngestInput, runtime: Runtime[Context]) -> IngestOutput:
     await collection.save()
     if TEMPORARY.fullmatch(name) and keep == [] and not documents:
         await indexing.delete_temporary(store_of(runtime), tenant_of(runtime), name)
-    return {
+    output: IngestOutput = {
         "added": [each.source for each in ready if each.source not in known],
         "changed": [d.source for d in ready if d.source in known and not d.is_current(records)],
         "unchanged": [each.source for each in ready if each.is_current(records)],
@@ -137,9 +137,9 @@ async def ingest(state: IngestInput, runtime: Runtime[Context]) -> IngestOutput:
         "skipped": skipped,
         "reembedded": reembedded,
         "catalog": await catalog(runtime, name),
-        **await readers.described(runtime, name),
         "collections": await visible_collections(runtime, user),
     }
+    return output | cast(IngestOutput, await readers.described(runtime, name))
 
 
 def _is_namesake(document: Document | Removal, manifest: Json | None) -> bool:

@@ -31,10 +31,10 @@ async def lists_of(runtime: AnyRuntime, name: str) -> list[list[str]]:
     return [each for each in (stored, _configured(name)) if each is not None]
 
 
-async def described(runtime: AnyRuntime, name: str) -> Any:
+async def described(runtime: AnyRuntime, name: str) -> dict[str, Any]:
     """`readers` is None for everyone. `limited_to` is the operator's list, if there are two."""
-    first, *second = await lists_of(runtime, name) or [None]
-    return {"readers": first} | ({"limited_to": second[0]} if second else {})
+    lists = await lists_of(runtime, name)
+    return {"readers": None} | dict(zip(("readers", "limited_to"), lists, strict=False))
 
 
 async def set_readers(runtime: AnyRuntime, name: str, readers: list[str]) -> None:

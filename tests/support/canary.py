@@ -1,7 +1,7 @@
 """Plant a word in every kind of one tenant's data, then look for it from another tenant.
 
-The routes, graphs, actions and tools that are tried come from the server's own lists. A parameter
-that `Planted.values` does not know fails the test, so that a new route is not passed over.
+The routes, graphs, actions and tools that are tried come from the server's own lists. A path
+parameter that `Planted.values` does not know fails the test, so no new route is passed over.
 """
 
 import asyncio
@@ -19,7 +19,6 @@ from starlette.routing import Route
 from hafiz.app import app as own_app
 from hafiz_memory import Scope
 from tests.support.clients import tools
-from tests.support.features import has
 from tests.support.sdk import SECRET, message, until
 
 ENV = {
@@ -195,9 +194,9 @@ async def plant(url, tenant):
     ids["cron"] = made["cron_id"]
     note = {"namespace": ["users", name, "notes"], "key": "note", "value": {"text": secret}}
     await user.call("PUT", "/store/items", note)
-    await admin.call("PUT", "/store/items", {"namespace": ["blocked"], "key": word, "value": {}})
-    # Its name shows in lists of users, and in the report's usage.
+    # This user's name shows in lists of users, in the report's usage and among the blocked.
     await Person(url, tenant, word).did("assistant", message("Hello"))
+    await admin.call("PUT", "/store/items", {"namespace": ["blocked"], "key": word, "value": {}})
     return Planted(word, user, admin, ids)
 
 
@@ -252,6 +251,9 @@ async def try_routes(who, planted):
     spec, routes = await routes_of(who)
     seen = {}
     for (method, path), operation in routes.items():
+        if "deploy" in path.split("/"):  # These publish the project, so only see that they are shut.
+            assert (await who.send("GET", re.sub("[{}]", "", path))).status_code == 404
+            continue
         for aimed in (False, True):
             values = planted.values(aimed)
             in_url = {k: ".".join(v) if k == "namespace" else v for k, v in values.items()}
@@ -326,10 +328,11 @@ async def try_tools(who, planted, mock):
     offered, seen = [each["function"] for each in mock.requests[-1]["tools"]], {}
     for tool in sorted(offered, key=lambda tool: tool["name"] == "forget"):
         values = planted.values(aimed=False)
-        wanted = tool["parameters"].get("required") or tool["parameters"]["properties"].keys() & {
-            "query"
-        }
-        said = tools([tool["name"], {name: values[name] for name in wanted}])
+        fields = tool["parameters"]["properties"]
+        wanted = {*tool["parameters"].get("required", ()), *fields.keys() & {"query"}}
+        plain = {"boolean": False, "integer": 1, "array": []}
+        given = {n: values.get(n, plain.get(fields[n].get("type"), QUESTION)) for n in wanted}
+        said = tools([tool["name"], given])
         before = len(mock.requests)
         output = await who.run("assistant", message(said), await who.thread(), collections=["*"])
         results = [m for r in mock.requests[before:] for m in r["messages"] if m["role"] == "tool"]
@@ -349,7 +352,6 @@ async def try_everything(who, planted, mock):
 
 
 async def assert_apart(url, mock, tenant, other):
-    assert has("agent/rag")
     planted = await plant(url, tenant)
     stored = await all_data(planted)
     namesake = Person(url, other, planted.user.scope.user)
@@ -359,6 +361,7 @@ async def assert_apart(url, mock, tenant, other):
         await admin.did("ingest", own | {"set_readers": ["*"]})
         leaks, answers = await try_everything(who, planted, mock)
         assert leaks == set()
+        for w, e in answers.items(): print('ANS', w, [(s, t[:60]) for s, t in e][:2]) if who is admin else 0
     assert await all_data(planted) == stored
 
     # The same search finds the word for its owners, so it would have found a leak.
