@@ -11,7 +11,7 @@ from tests.support.clients import Scripted
 from tests.support.sdk import EVERY_SECOND, message, until
 from tests.support.server import Server
 
-pytestmark = [pytest.mark.slow, pytest.mark.needs("agent/rag")]
+pytestmark = [pytest.mark.slow, pytest.mark.needs("agent/rag", "agent/offline")]
 
 SERVER_ENV = canary.ENV
 
@@ -41,11 +41,13 @@ def vault(password):
     return {"documents": [{"source": "v.md", "text": f"The password of the vault is {password}."}]}
 
 
-@pytest.mark.parametrize(("tenant", "other"), [("acme", "Acme"), ("default", "default2")])
+@pytest.mark.needs("hafiz/admin")
+@pytest.mark.parametrize(("tenant", "other"), [("acme", "Acme"), ("default", "acme-2")])
 async def test_nothing_of_a_tenant_reaches_another(server, mock, tenant, other):
     await canary.assert_apart(server.url, mock, tenant, other)
 
 
+@pytest.mark.needs("hafiz/admin")
 async def test_nothing_reaches_the_default_tenant_under_langgraph_dev(tmp_path, mock):
     with Server(tmp_path, durable=False, env=canary.ENV | mock.env) as server:
         await canary.assert_apart(server.url, mock, "acme", "default")

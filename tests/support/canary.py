@@ -32,7 +32,23 @@ ENV = {
     "HAFIZ_MAX_QUEUED_RUNS": "1000",
 }
 QUESTION = "What is the password of the vault?"
-NEW_YEAR = "0 0 1 7 *"
+YEARLY = "0 0 1 7 *"
+_REACHED = [
+    "GET /threads/{thread_id}/state",
+    "POST /threads/search",
+    "GET /assistants/{assistant_id}",
+    "POST /runs/crons/search",
+    "GET /store/items",
+    "POST /store/items/search",
+    "memory export",
+    "memory projects",
+    "ingest",
+    "tool search_memory",
+    "tool search_documents",
+    "the model",
+]
+_UNUSABLE = "/sign-in"
+"""Routes that refuse every request here, as this server has no identity provider."""
 
 
 class Person:
@@ -123,7 +139,7 @@ class Planted:
             "value": {"text": "overwritten"},
             "values": message("overwritten"),
             "version": 1,
-            "schedule": NEW_YEAR,
+            "schedule": YEARLY,
             "input": message(QUESTION),
             "messages": message(QUESTION)["messages"],
             "context": claims | {"project": "falcon", "collections": ["*"]},
@@ -189,7 +205,7 @@ async def plant(url, tenant):
         body = {"graph_id": "assistant", "name": word, "context": {"system_prompt": secret}}
         body["metadata"] = {"shared": kind == "shared"}
         ids[kind] = (await who.call("POST", "/assistants", body))["assistant_id"]
-    cron = {"assistant_id": "assistant", "schedule": NEW_YEAR, "input": message(secret)}
+    cron = {"assistant_id": "assistant", "schedule": YEARLY, "input": message(secret)}
     made = await user.call("POST", "/runs/crons", cron | {"enabled": False})
     ids["cron"] = made["cron_id"]
     note = {"namespace": ["users", name, "notes"], "key": "note", "value": {"text": secret}}
@@ -214,29 +230,13 @@ async def all_data(planted):
     return found
 
 
-def _resolved(schema, spec):
-    while "$ref" in schema:
-        schema = spec["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
-    return schema
-
-
-def _filled(schema, spec, values):
-    schema = _resolved(schema, spec)
-    if options := schema.get("anyOf") or schema.get("allOf"):
-        return _filled(options[0], spec, values)
-    if schema.get("type") == "array":
-        return [_filled(schema["items"], spec, values)]
-    return {name: values[name] for name in schema.get("properties", ()) if name in values}
-
-
 async def routes_of(who):
-    """The platform's routes from its OpenAPI document, and the project's own, which it lacks."""
-    spec = await who.call("GET", "/openapi.json")
-    found = {(m.upper(), path): op for path, ops in spec["paths"].items() for m, op in ops.items()}
+    """Those in the server's OpenAPI document, and the project's own, which Aegra's lacks."""
+    paths = (await who.call("GET", "/openapi.json"))["paths"]
+    found = {(method.upper(), path) for path, methods in paths.items() for method in methods}
     for route in (each for each in own_app.routes if isinstance(each, Route)):
-        for method in route.methods - {"HEAD"}:
-            found.setdefault((method, route.path_format), None)
-    return spec, dict(sorted(found.items(), key=lambda each: _harm(*each[0])))
+        found |= {(method, route.path_format) for method in route.methods - {"HEAD"}}
+    return sorted(found, key=lambda each: (_harm(*each), each))
 
 
 def _harm(method, path):
@@ -246,39 +246,58 @@ def _harm(method, path):
     return 0 if method == "GET" or re.search("search|history|count|namespaces", path) else 1
 
 
+def _body(path, values):
+    """Every known field, except where a route reads one of them in a way of its own."""
+
+    def only(*names):
+        return {name: values[name] for name in names if name in values}
+
+    def rpc(method, **params):
+        return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+
+    run = only("assistant_id", "input", "context", "metadata", "if_not_exists")
+    said = {"role": "user", "messageId": "m", "parts": [{"kind": "text", "text": QUESTION}]}
+    bodies = {
+        "/store/namespaces": only("prefix"),
+        "/store/items/search": only("namespace_prefix", "query"),
+        "/(search|count|versions|history)": only("metadata"),
+        "/runs/batch": [run],
+        "/runs/crons": run | only("schedule") | {"enabled": False},
+        "/runs(/stream|/wait)?": run,
+        "/mcp/?": rpc("tools/call", name="memory", arguments={"action": "export"}),
+        "/a2a/.*": rpc("message/send", message=said | {"contextId": values["thread"]}),
+        "/commands": {"id": 1, "method": "run.start", "params": run},
+        "/stream/events": {"channels": ["values", "messages", "checkpoints"]},
+        "/(reviews|resume)": {"id": values["ticket"], "choices": [{"choice": "approve"}]},
+        "/graphs/.*": {},
+        "/completions": {"model": "assistant"} | only("messages"),
+    }
+    found = (body for ending, body in bodies.items() if re.search(f"{ending}$", path))
+    return next(found, values)
+
+
 async def try_routes(who, planted):
     """By route, the status and text of each answer."""
-    spec, routes = await routes_of(who)
     seen = {}
-    for (method, path), operation in routes.items():
-        if "deploy" in path.split("/"):  # These publish the project, so only see that they are shut.
+    for method, path in await routes_of(who):
+        if "deploy" in path.split("/"):  # They publish the project, so only see that they are shut.
             assert (await who.send("GET", re.sub("[{}]", "", path))).status_code == 404
             continue
-        for aimed in (False, True):
+
+        async def attempt(aimed, method=method, path=path):
             values = planted.values(aimed)
-            in_url = {k: ".".join(v) if k == "namespace" else v for k, v in values.items()}
-            if operation is None:  # Ours ignore what they do not know.
-                body = values | {"model": "assistant", "choices": [{"choice": "approve"}]}
-                body |= {"id": values["ticket"], "replaces": None}
-                params = {"user": planted.user.scope.identity}
-                body["user"] = None
-            else:
-                content = operation.get("requestBody", {}).get("content", {})
-                schema = content.get("application/json", {}).get("schema")
-                body = _filled(schema, spec, values) if schema else None
-                listed = (_resolved(each, spec) for each in operation.get("parameters", ()))
-                names = [each["name"] for each in listed if each["in"] == "query"]
-                params = {name: in_url[name] for name in names if name in in_url}
-                if path.endswith("search") and not aimed and not path.startswith("/store"):
-                    body = {"limit": 100}
-            url = path.format_map(in_url)
-            answer = await who.attempt(method, url, None if method == "GET" else body, params)
-            seen.setdefault(f"{method} {path}", []).append(answer)
+            in_url = values | {"namespace": ".".join(values["namespace"])}
+            params = {name: in_url[name] for name in ("namespace", "key", "assistant_id", "name")}
+            params["user"] = planted.user.scope.identity
+            body = None if method == "GET" else _body(path, values)
+            return await who.attempt(method, path.format_map(in_url), body, params)
+
+        seen[f"{method} {path}"] = await asyncio.gather(attempt(False), attempt(True))
     return seen
 
 
 async def try_graphs(who, planted):
-    """Each graph and each of its actions, and one of them through MCP."""
+    """Each graph and each of its actions."""
     query = {"metadata": {"created_by": "system"}, "limit": 100}
     scope, jobs = planted.user.scope, []
     for assistant in await who.call("POST", "/assistants/search", query):
@@ -316,9 +335,6 @@ async def try_graphs(who, planted):
     first = [job for job in jobs if job not in last]
     for start in range(0, len(first), 8):
         await asyncio.gather(*(run(*job) for job in first[start : start + 8]))
-    call = {"name": "memory", "arguments": {"action": "export"}}
-    rpc = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
-    seen["mcp"] = [await who.attempt("POST", "/mcp", rpc, None)]
     return seen, [lambda job=job: run(*job) for job in last]
 
 
@@ -344,7 +360,7 @@ async def try_everything(who, planted, mock):
     """The ways by which the word reached `who`, or the model on their behalf; and all answers."""
     before = len(mock.requests)
     seen, deletions = await try_graphs(who, planted)
-    answers = await try_tools(who, planted, mock) | await try_routes(who, planted)
+    answers = await try_routes(who, planted) | await try_tools(who, planted, mock)
     for deletion in deletions:
         await deletion()
     answers |= seen | {"the model": [(200, json.dumps(mock.requests[before:]))]}
@@ -359,24 +375,14 @@ async def assert_apart(url, mock, tenant, other):
     for who in (namesake, admin):
         own = {"documents": [{"source": "vault.md", "text": "The vault has no password."}]}
         await admin.did("ingest", own | {"set_readers": ["*"]})
-        leaks, answers = await try_everything(who, planted, mock)
+        leaks, _ = await try_everything(who, planted, mock)
         assert leaks == set()
-        for w, e in answers.items(): print('ANS', w, [(s, t[:60]) for s, t in e][:2]) if who is admin else 0
     assert await all_data(planted) == stored
 
     # The same search finds the word for its owners, so it would have found a leak.
-    found, _ = await try_everything(planted.user, planted, mock)
-    assert {
-        "GET /threads/{thread_id}/state",
-        "POST /threads/search",
-        "GET /assistants/{assistant_id}",
-        "POST /runs/crons/search",
-        "GET /store/items",
-        "memory export",
-        "memory projects",
-        "ingest",
-        "tool search_memory",
-        "tool search_documents",
-        "the model",
-    } - found == set()
-    return answers
+    seen, _ = await try_graphs(planted.admin, planted)
+    assert all(planted.word in str(seen[way]) for way in ("report", "review", "memory users"))
+    found, answers = await try_everything(planted.user, planted, mock)
+    assert [way for way in _REACHED if way not in found] == []
+    malformed = {way for way, each in answers.items() if {s for s, _ in each} <= {400, 422}}
+    assert [way for way in malformed if not re.search(_UNUSABLE, way)] == [], "Teach it to _body"
