@@ -98,7 +98,7 @@ async def test_a_question_that_is_hidden_or_that_the_team_has_answered_is_left_o
         episode = {"text": text, "at": at, "unanswered": True} | flags
         await store.aput(("users", "sara", "episodic"), text, episode, index=False)
     await store.aput(("team", "memory"), "pool", {"when": "is there a pool?"}, index=False)
-    admin = SimpleNamespace(user=SimpleNamespace(permissions=["admin"]))
+    admin = SimpleNamespace(user=SimpleNamespace(identity="root", permissions=["admin"]))
 
     found = await report(Period(), SimpleNamespace(store=store, server_info=admin))
 
@@ -112,7 +112,7 @@ async def asked(store, *questions):
 
 
 async def unanswered(store, **input):
-    admin = SimpleNamespace(user=SimpleNamespace(permissions=["admin"]))
+    admin = SimpleNamespace(user=SimpleNamespace(identity="root", permissions=["admin"]))
     found = await report(Period(**input), SimpleNamespace(store=store, server_info=admin))
     return sorted((row["question"], row.get("times", 1)) for row in found["unanswered"])
 

@@ -2,9 +2,9 @@
 
 import copy
 from base64 import b64decode
-from types import SimpleNamespace
 
 import pytest
+from langgraph.runtime import Runtime
 
 from agent.rag import access, collection, retrieval, snapshots
 from hafiz_memory.store import read_all
@@ -32,7 +32,7 @@ async def large(monkeypatch):
 async def opened(store):
     """The collection, and the sources of the passages and manifests that opening it read."""
     store.read.clear()
-    index = await collection.contents_of(SimpleNamespace(store=store), "default")
+    index = await collection.contents_of(Runtime(store=store), "default")
     return index, {item.value["source"] for item in store.read if item.namespace == NAMESPACE}
 
 
@@ -90,7 +90,7 @@ async def test_a_snapshot_does_not_hide_a_change_of_embedder(large, openai, conf
 
 
 async def test_an_emptied_collection_leaves_no_snapshot_or_name(large):
-    runtime = SimpleNamespace(store=large.store)
+    runtime = Runtime(store=large.store)
     assert await access.all_collections(runtime) == ["default"]
     await Library(copy.copy(large.store)).add({"a": "New"}, collection="a.b")
     await large.change({"keep": []})
@@ -100,7 +100,7 @@ async def test_an_emptied_collection_leaves_no_snapshot_or_name(large):
 
 
 async def test_pruning_removes_what_an_interrupted_first_ingest_left(store):
-    index = await collection.contents_of(SimpleNamespace(store=store), "default")
+    index = await collection.contents_of(Runtime(store=store), "default")
     await index.write({"key": {"source": "half.md", "heading": "", "text": "Never listed"}})
     await Library(copy.copy(store)).change({"keep": []})
     assert await read_all(store, NAMESPACE) == []

@@ -1,6 +1,6 @@
 """Several organisations on Aegra."""
 
-from tests.scale.aegra.cluster import Process
+from tests.scale.aegra.cluster import Process, new_database
 from tests.support import canary
 from tests.support.clients import Scripted
 from tests.support.openai_mock import OpenAIMock
@@ -8,8 +8,9 @@ from tests.support.openai_mock import OpenAIMock
 
 async def test_tenants_are_kept_apart_and_erased_whole(services, tmp_path):
     with OpenAIMock(Scripted()) as mock:
-        # A queue of its own, or the other tests' processes would take its runs.
-        env = services | mock.env | canary.ENV | {"WORKER_QUEUE_KEY": "aegra:tenants"}
+        env = mock.env | canary.ENV
+        env["DATABASE_URL"] = new_database(services["DATABASE_URL"])
+        env["REDIS_URL"] = services["REDIS_URL"].removesuffix("0") + "2"
         with Process(tmp_path, env) as server:
             await canary.assert_apart(server.url, mock, "acme", "default")
 
