@@ -38,6 +38,8 @@ class Question(BaseModel):
     timezone: str | None = None
     language: Language | None = None
     collection: str | None = None
+    project: str | None = None
+    """That of a new conversation. One that has begun stays where it is."""
 
     def message(self, replaced: Message | None) -> Message:
         """An edit keeps the files of the message that it replaces, and its privacy."""
@@ -66,4 +68,4 @@ class Question(BaseModel):
         """Unless the page names a collection, a turn searches all that its user may read."""
         where = {"collection": self.collection} if self.collection else {"collections": ["*"]}
         local = {"timezone": self.timezone, "language": self.language}
-        return {"learn": not extras(message)["private"], **local, **where}
+        return {"learn": not extras(message)["private"], "project": self.project, **local, **where}

@@ -16,7 +16,7 @@ from hafiz.turns import Message, extras
 from hafiz.web import again, privacy, streams, views
 from hafiz.web.endpoints import endpoint, path_id
 from hafiz.web.questions import Question
-from hafiz.web.threads import TITLE, active_run
+from hafiz.web.threads import PROJECT, TITLE, active_run
 from store_config.identity import OWNER
 
 
@@ -58,7 +58,9 @@ async def ask(request: Request, caller: Caller) -> Response:
     )
     if len(undone) == len(messages):  # It is the first question.
         title = views.title(question.text) or views.title(" ".join(extras(message)["files"]))
-        await caller.sdk.threads.update(thread, metadata={OWNER: caller.user, TITLE: title})
+        labels = {OWNER: caller.user, TITLE: title}
+        labels |= {PROJECT: question.project} if question.project and not messages else {}
+        await caller.sdk.threads.update(thread, metadata=labels)
     return response
 
 

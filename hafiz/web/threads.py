@@ -18,6 +18,7 @@ from store_config.identity import OWNER
 from store_config.text import fold, printable, words
 
 TITLE = "thread_name"  # Aegra fills in the same key
+PROJECT = "project"
 _CHOSEN_TITLE = "chosen_name"  # apart, so that editing the first question leaves it alone
 
 _LISTED, _PAGE = 30, 100
@@ -62,7 +63,15 @@ def _listed(thread: Thread) -> dict[str, Any]:
     # A thread whose run was stopped counts as interrupted too, but has no interrupts.
     waits = thread["status"] == "interrupted" and bool(thread.get("interrupts", True))
     at = thread["updated_at"]
-    return {"id": thread["thread_id"], "title": _title(thread), "at": at, "waits": waits}
+    listed = {"id": thread["thread_id"], "title": _title(thread), "at": at, "waits": waits}
+    return listed | ({"project": project} if (project := _project(thread)) else {})
+
+
+def _project(thread: Thread) -> str | None:
+    """Memory notes it in the state. Until the first turn has ended, there is only the label."""
+    values: Any = thread.get("values") or {}
+    named = (values.get("memory_turn") or thread["metadata"] or {}).get(PROJECT)
+    return named if isinstance(named, str) else None
 
 
 def _title(thread: Thread) -> str:
@@ -75,7 +84,7 @@ def _title(thread: Thread) -> str:
 @endpoint
 async def read(request: Request, caller: Caller) -> Any:
     thread = path_id(request, "thread")
-    title = _title(await caller.sdk.threads.get(thread))
+    row = await caller.sdk.threads.get(thread)
     # Runs first: one that ends before the state is read is still rejoined, and no reply is missed.
     run = await active_run(caller, thread)
     state: Any = await caller.sdk.threads.get_state(thread)
@@ -93,7 +102,8 @@ async def read(request: Request, caller: Caller) -> Any:
     other_calls = await calls.add_receipts(caller, thread, turns)
     return {
         "calls": other_calls,
-        "title": title,
+        "title": _title(row),
+        "project": _project(row),
         "version": views.version(messages),
         "turns": [t | {"rating": t["reply"] and ratings.get(t["reply"]["id"])} for t in turns],
         "summarised": any(map(is_summary, messages)),  # by an old release, and beyond recovery

@@ -20,8 +20,11 @@ import { draftView, turnView } from "./turn.js";
 
 const WATCH_MS = 3000;
 
-export function chatPage(session, id, signal) {
+/** Without an `id` it is a new conversation, which may be in a `project`. */
+export function chatPage(session, id, signal, project) {
   const talk = conversation(id);
+  if (project) talk.thread.project = project;
+  const banners = reusing((name) => h("p.divider", {}, t("projects.in", { project: name })));
   const log = h("div.log");
   const scroller = h("div.scroller", {}, log);
   const draft = h("div.reply", { "aria-busy": true });
@@ -57,6 +60,7 @@ export function chatPage(session, id, signal) {
     following(() =>
       arrange(
         log,
+        banners(talk.thread.project ? [talk.thread.project] : []),
         talk.isNew && welcome,
         !talk.isReady && !talk.problem && loading(),
         summarised && h("p.divider", {}, t("chat.summarised")),

@@ -95,6 +95,7 @@ class Conversation {
   ask(asked) {
     const { turns } = this.thread;
     const sent = { files: [], seen: null, ...asked, private: asked.private || this.isPrivate };
+    if (this.thread.project) sent.project = this.thread.project;
     if (this.isNew) {
       kept.take(this.key("problem"));
       history.replaceState(null, "", `#/c/${this.id}`);
@@ -117,6 +118,11 @@ class Conversation {
 
   async delete() {
     await api(this.path, { method: "DELETE" });
+    this.deleted();
+  }
+
+  /** The server has it no more, so drop what is kept of it here. */
+  deleted() {
     kept.get(this.key("draft"))?.files.forEach(dropFile);
     this.#leave();
   }
@@ -239,14 +245,16 @@ class Conversation {
     for (const key of [this.key("draft"), ...kept.keys(this.key("edit"))])
       addToDraft("new.draft", kept.get(key));
     if (problem && problem.status !== 401) kept.set("new.problem", problem);
-    this.#leave();
+    // It must not be sent outside its project by mistake.
+    const project = sent?.project ?? this.thread.project;
+    this.#leave(project ? `#/p/${encodeURIComponent(project)}` : "#/");
   }
 
-  #leave() {
+  #leave(address = "#/") {
     kept.drop(`${this.id}.`);
     known.delete(this.id);
     this.#reads++;
-    if (location.hash.endsWith(this.id)) location.replace("#/");
+    if (location.hash.endsWith(this.id)) location.replace(address);
     else redraw();
     threadsChanged();
   }

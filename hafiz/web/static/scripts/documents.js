@@ -12,6 +12,7 @@ import { upload, uploadList } from "./uploads.js";
 export async function documents(session, signal) {
   let collection = kept.get("collection") ?? option("collection") ?? "default";
   let latest = 0;
+  let currentReaders = null;
   const choices = h("div.collections", {
     role: "radiogroup",
     "aria-label": t("documents.collection"),
@@ -29,11 +30,12 @@ export async function documents(session, signal) {
   async function load() {
     const [mine, name] = [++latest, collection];
     fill(target, t("documents.drop", { collection }));
-    const { collections, readers, catalog } = await graph("ingest", {}, { collection });
+    const { collections, readers, limited_to, catalog } = await graph("ingest", {}, { collection });
     if (mine !== latest) return;
+    currentReaders = readers;
     // A new collection is listed only once it has a document.
     const isListed = collections.some((each) => each.name === name);
-    arrange(choices, choicesOf(isListed ? collections : [...collections, { name, readers }]));
+    arrange(choices, choicesOf(isListed ? collections : [...collections, { name, readers, limited_to }]));
     for (const each of choices.querySelectorAll("input")) each.checked = each.value === name;
     list.show(catalog);
   }
@@ -44,7 +46,8 @@ export async function documents(session, signal) {
     return load();
   }
 
-  function choice({ name, readers }) {
+  function choice({ name, readers, limited_to }) {
+    const limit = limited_to?.length ? "limitedTo" : "closed";
     const audience = !readers ? "everyone" : readers.length ? "readers" : "admins";
     return h(
       "label.card",
@@ -55,6 +58,7 @@ export async function documents(session, signal) {
         {},
         h("b", {}, isolated(name)),
         h("span.hint", {}, t(`documents.${audience}`, { readers: readers?.join(", ") })),
+        limited_to && h("span.hint", {}, t(`documents.${limit}`, { readers: limited_to.join(", ") })),
       ),
     );
   }
@@ -70,6 +74,36 @@ export async function documents(session, signal) {
     });
     const shown = dialog(t("documents.new"), h("p", {}, t("documents.newDetail")), form);
     form.querySelector("textarea").focus();
+  }
+
+  function setReaders() {
+    const [name, who] = [collection, !currentReaders ? "everyone" : currentReaders.length ? "named" : "admins"];
+    const options = Object.fromEntries(
+      ["everyone", "named", "admins"].map((each) => [each, t(`readers.${each}`)]),
+    );
+    async function submit({ who, names }) {
+      const named = names.split(/[\n,،]/).filter((each) => each.trim());
+      const set_readers = { everyone: ["*"], named, admins: [] }[who];
+      await graph("ingest", { set_readers }, { collection: name });
+      dispatchEvent(new Event("documentschanged"));
+    }
+    const key = `readers.${name}`;
+    kept.take(key); // What was typed before may be older than the list.
+    const form = editor({
+      key,
+      fields: {
+        who: { label: t("readers.who"), options, value: who },
+        names: { label: t("readers.names"), value: currentReaders?.join(", ") ?? "" },
+      },
+      labelled: true,
+      submit,
+      close: () => shown.close(),
+    });
+    // Whoever types a name means to limit the collection.
+    form.querySelector("textarea").addEventListener("input", () => {
+      form.querySelector("select").value = "named";
+    });
+    const shown = dialog(t("readers.title", { collection: name }), h("p", {}, t("readers.about")), form);
   }
 
   function row({ source, passages, date: day }) {
@@ -104,6 +138,7 @@ export async function documents(session, signal) {
       {},
       h("h2", {}, t("documents.collection"), button(t("documents.new"), create, "quiet", "add")),
       choices,
+      h("div", {}, button(t("readers.set"), setReaders, "quiet", "lock")),
     ),
     h(
       "div.dropzone",

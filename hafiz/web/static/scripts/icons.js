@@ -16,6 +16,7 @@ export const ICONS = {
   download: "M12 4v11M7.5 11l4.5 4.5 4.5-4.5M5 20h14",
   edit: "M4 20l1-4.5L16.5 4 20 7.5 8.5 19zM14 6.5l3.5 3.5",
   file: "M6 3h8l5 5v13H6zM14 3v5h5M9.5 13h6M9.5 17h4",
+  folder: "M3.5 6h6l2 2.5h9V19h-17z",
   history: `${CIRCLE}M12 7v5l3.5 2`,
   info: `${CIRCLE}M12 11v5.5M12 7.5v.2`,
   lock: "M5.5 11h13v9h-13zM8.5 11V7.5a3.5 3.5 0 0 1 7 0V11",

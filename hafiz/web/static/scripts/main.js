@@ -8,6 +8,7 @@ import { loadLanguage, t } from "./i18n.js";
 import { memoryPage } from "./memory.js";
 import { applyTheme } from "./preferences.js";
 import { problemOf } from "./problems.js";
+import { projectIn } from "./projects.js";
 import { mayReview, watchReviews } from "./reviews.js";
 import { sidebar } from "./sidebar.js";
 import { signIn } from "./signin.js";
@@ -55,7 +56,8 @@ function frame(session, signal) {
     const [, name, part] = location.hash.split("/");
     const mayAdminister = session.admin || mayReview(session);
     const page = { memory: memoryPage, admin: mayAdminister && adminPage }[name] || chatPage;
-    fill(main, page(session, part || undefined, AbortSignal.any([signal, viewing.signal])));
+    const [id, project] = name === "p" ? [undefined, projectIn(part ?? "")] : [part || undefined];
+    fill(main, page(session, id, AbortSignal.any([signal, viewing.signal]), project));
     main.focus(); // The keyboard goes on from the new view, and not through the rest of the sidebar.
   }
 

@@ -1,6 +1,6 @@
 // The list of conversations, and the ways to the other pages.
 
-import { api } from "./api.js";
+import { api, graph } from "./api.js";
 import { conversation, threadsChanged } from "./conversation.js";
 import { button, confirmed, fill, h, icon, iconButton, logo, reporting } from "./dom.js";
 import { editor } from "./editor.js";
@@ -8,6 +8,7 @@ import { t } from "./i18n.js";
 import { kept } from "./kept.js";
 import { arrange, quoted, reusing } from "./lists.js";
 import { preferences } from "./preferences.js";
+import { addressOf, deleteProject, newProject } from "./projects.js";
 import { mayReview, reviewCount } from "./reviews.js";
 import { signOut } from "./signin.js";
 import { isolated } from "./text.js";
@@ -18,6 +19,7 @@ const SHORTCUT = /Mac|iPhone|iPad/.test(navigator.platform) ? "Meta+Shift+O" : "
 
 export function sidebar(session, signal) {
   const link = (href, glyph, ...label) => h("a.link", { href }, icon(glyph), label);
+  const hasProjects = session.graphs.includes("memory");
   const waiting = mayReview(session) && reviewCount(signal);
   const title = `${t("chat.new")} (${SHORTCUT.replace("Meta", "⌘").replace("Control", "Ctrl")})`;
   const nav = h(
@@ -30,7 +32,8 @@ export function sidebar(session, signal) {
       icon("add"),
       t("chat.new"),
     ),
-    threadList(markCurrent, signal),
+    hasProjects && button(t("projects.new"), newProject, "plain", "folder"),
+    threadList(hasProjects, markCurrent, signal),
     session.graphs.includes("memory") && link("#/memory", "memory", t("memory.title")),
     session.admin
       ? link("#/admin", "admin", t("admin.title"), waiting)
@@ -49,7 +52,7 @@ export function sidebar(session, signal) {
   return nav;
 }
 
-function threadList(drawn, signal) {
+function threadList(hasProjects, drawn, signal) {
   const label = t("threads.search");
   const query = h("input", {
     type: "search",
@@ -68,13 +71,25 @@ function threadList(drawn, signal) {
   const none = h("p.hint");
   let [limit, latest, typing] = [PAGE, 0, null];
   more.hidden = true;
+  const projects = h("div");
+  const projectGroups = reusing((name) => projectGroup(name, hasProjects));
+  let remembered = []; // Memory also knows the projects that have no conversation in the list.
+
+  async function loadProjects() {
+    remembered = (await graph("memory", { action: "projects" })).result.projects;
+    if (remembered.length || projects.firstChild) await load();
+  }
 
   async function load() {
     const [mine, words] = [++latest, query.value.trim()];
     const page = await api("threads", { query: { limit, query: words }, signal });
     if (mine !== latest) return;
+    const named = new Set([...page.threads.map((each) => each.project), ...(words ? [] : remembered)]);
+    const sections = projectGroups([...named].filter(Boolean));
+    arrange(projects, sections);
+    for (const section of sections) section.show(page.threads);
     for (const { name, heading, list, rows } of groups) {
-      const members = page.threads.filter((thread) => period(thread.at) === name);
+      const members = page.threads.filter((each) => !each.project && period(each.at) === name);
       heading.hidden = !members.length;
       arrange(list, rows(members.map(({ at, ...shown }) => shown)));
     }
@@ -92,11 +107,36 @@ function threadList(drawn, signal) {
   for (const name of ["threadschanged", "returned"])
     addEventListener(name, () => load().catch(() => {}), { signal });
   reporting(load)();
+  if (hasProjects) {
+    addEventListener("projectschanged", reporting(loadProjects), { signal });
+    loadProjects().catch(() => {});
+  }
   const lists = groups.map(({ heading, list }) => [heading, list]);
   return [
     h("div.search", {}, icon("search"), query),
-    h("div.threads", { tabindex: -1 }, lists, more, none),
+    h("div.threads", { tabindex: -1 }, projects, lists, more, none),
   ];
+}
+
+function projectGroup(name, canDelete) {
+  const [list, rows] = [h("ul"), reusing(row)];
+  const section = h(
+    "section.project",
+    { "aria-label": name },
+    h(
+      "header",
+      {},
+      h("h2", { title: name }, icon("folder"), isolated(name)),
+      iconButton("add", t("projects.chat"), () => (location.hash = addressOf(name))),
+      canDelete && iconButton("delete", t("projects.delete"), () => deleteProject(name)),
+    ),
+    list,
+  );
+  section.show = (threads) => {
+    const members = threads.filter((thread) => thread.project === name);
+    arrange(list, rows(members.map(({ at, ...shown }) => shown)));
+  };
+  return section;
 }
 
 function row(thread) {
