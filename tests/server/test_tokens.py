@@ -306,3 +306,31 @@ async def test_a_claim_of_any_shape_gives_a_storable_user_or_a_401(with_secret, 
         assert refusal.status_code == 401
     else:
         assert user["identity"].strip() and b"\0" not in user["identity"].encode()
+
+
+@pytest.mark.parametrize(
+    ("claim", "identity"),
+    [
+        ("acme", "tenants/acme/al"),
+        (7, "tenants/7/al"),
+        (["a.b"], "tenants/a~2e~b/al"),
+        ("default", "al"),
+    ],
+)
+async def test_the_tenant_is_part_of_the_identity(env, claim, identity):
+    env(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_TENANT_CLAIM="org.id")
+    assert (await caller(signed(sub="al", org={"id": claim})))["identity"] == identity
+
+
+@pytest.mark.parametrize("claim", [None, "", " ", True, [], ["a", "b"], {"a": 1}, "a\0", "a" * 101])
+async def test_a_token_that_names_no_single_tenant_is_refused(env, claim):
+    env(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_TENANT_CLAIM="org")
+    with pytest.raises(Auth.exceptions.HTTPException, match="must name one tenant"):
+        await caller(signed(org=claim))
+
+
+@pytest.mark.parametrize("claim", ["roles", "scope"])
+async def test_no_provider_makes_an_operator(env, jwks_url, claim):
+    env(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_JWKS_URL=jwks_url, HAFIZ_AUTH_ROLES_CLAIM=claim)
+    token = signed(KEY, "ES256", scope="operator", roles=["operator"])
+    assert (await caller(token))["permissions"] == ["role:operator"]
