@@ -8,7 +8,7 @@ import pytest
 from tests.support import canary
 from tests.support.canary import QUESTION, Person
 from tests.support.clients import Scripted
-from tests.support.sdk import EVERY_SECOND, message, until
+from tests.support.sdk import APPROVE, EVERY_SECOND, message, until
 from tests.support.server import Server
 
 pytestmark = [pytest.mark.slow, pytest.mark.needs("agent/rag", "agent/offline")]
@@ -61,7 +61,7 @@ async def test_a_resumed_review_and_a_cron_stay_in_their_tenant(server, people):
     await sara.did("assistant", message(QUESTION), thread, model="offline")
     [review] = (await root.did("review", {}))["reviews"]
     assert review["user"] == "sara"
-    await root.did("review", {"ticket": review["ticket"], "response": {"type": "approve"}})
+    await root.did("review", {"ticket": review["ticket"], "response": APPROVE["resume"]})
     await sara.idle(thread)
     state = await sara.call("GET", f"/threads/{thread}/state")
     assert "tulip" in state["values"]["messages"][-1]["content"]
