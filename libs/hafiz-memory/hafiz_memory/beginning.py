@@ -11,6 +11,7 @@ from langchain_core.messages import AnyMessage
 from . import branches, forgetting, runs, threads, upgrade
 from .branches import Place
 from .caller import Caller
+from .errors import refuse
 from .holdings import Holdings
 from .messages import Exchange, exchanges, other_speaker, turn_id
 from .records import Turn, clock
@@ -25,6 +26,8 @@ async def begin(
     """`memory` has not been read yet. A turn that resumes is begun again, to the same effect."""
     mark, thread, path = runs.mark_of(state), runs.thread_of(runtime), runs.path_of(runtime)
     talk = [each for each in exchanges(state["messages"]) if each.asked]
+    if not talk:
+        refuse("no_message", "Memory cannot be used here, as no message of the user's is in sight.")
     asked = talk[-1].messages[0]
     key = mark["turn"] if "turn" in mark and not asked.id else turn_id(thread, asked)
     began = mark["began"] if mark.get("turn") == key and "began" in mark else clock()
@@ -78,6 +81,8 @@ async def begin(
         # An agent that is a node begins each turn with no mark, so its replies say it too.
         follows_private=bool(private) or any(each.stamp.get("private") for each in talk),
         is_delegated=is_delegated,
+        asked=asked,
+        run=runs.this_run(),
         step=runtime.execution_info.task_id if runtime.execution_info else "",
     )
 

@@ -25,11 +25,11 @@ def finished(
     """The turn to store. `tools` has the names of memory's own."""
     messages: list[AnyMessage] = state["messages"]
     *earlier, now = exchanges(messages)
-    last = None if failed or len(now.messages) == 1 else now.messages[-1]
+    last = None if failed else _answer(now, tools)
     noticed = noticed_secrets([*earlier[-QUOTABLE:], now])
     asked = (each.messages[0].text for each in [*earlier[-_RECENT:], now])
     secrets = [*noticed, *(secret for text in asked for secret in secrets_in(text))]
-    reply = storable(_reply(state, now, sources), secrets) if last else ""
+    reply = storable(_reply(state, last, sources), secrets) if last else ""
     steps = _steps(now, secrets)
     behind = provenance.behind(reply, earlier, now, session.shown, sources)
     has_saved = any(m.type == "tool" and isinstance(m.artifact, str) for m in now.messages)
@@ -90,9 +90,15 @@ def noticed_secrets(talk: Sequence[Exchange]) -> list[str]:
     return [str(call["args"].get("secret", "")) for call in calls]
 
 
-def _reply(state: State, now: Exchange, sources: Sources | None) -> str:
+def _answer(now: Exchange, tools: Sequence[str]) -> AnyMessage | None:
+    """The last message, other than the result of a save that was made alongside."""
+    own = {call["id"] for call in now.calls if call["name"] in tools}
+    others = [m for m in now.messages[1:] if getattr(m, "tool_call_id", "") not in own]
+    return others[-1] if others else None
+
+
+def _reply(state: State, last: AnyMessage, sources: Sources | None) -> str:
     """A turn may also end in a structured answer, or in a tool whose result is the answer."""
-    last = now.messages[-1]
     if last.type == "ai":
         return sources.uncited(last) if sources else str(last.text)
     if (answer := state.get("structured_response")) is not None:

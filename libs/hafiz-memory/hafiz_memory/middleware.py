@@ -29,7 +29,7 @@ from .caller import Caller, default_caller
 from .client import MemoryClient
 from .formats import Embedder, Json
 from .judge import asking
-from .messages import last_exchange, turn_id
+from .messages import exchanges, last_exchange
 from .provenance import Sources
 from .records import KINDS, Kind, Limits, Line, Turn
 from .reflect import is_rejection
@@ -139,7 +139,7 @@ class Memory(AgentMiddleware[MemoryState, Any]):
         self, messages: list[AnyMessage], state: State, runtime: Any
     ) -> list[AnyMessage]:
         """The messages without what was forgotten, for a summary. The model's own are so anyway."""
-        if not last_exchange(state["messages"]):
+        if not self._is_in_turn(state, runtime):
             return messages
         session = await self._session(state, runtime)
         return await views.as_held(session.memory, session.thread, messages, session.turn.id)
@@ -159,7 +159,7 @@ class Memory(AgentMiddleware[MemoryState, Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse]],
     ) -> ModelResponse:
-        if not last_exchange(request.state["messages"]):
+        if not self._is_in_turn(request.state, request.runtime):
             return await handler(request)
         self._agents_model = request.model
         session = await self._session(request.state, request.runtime)
@@ -176,10 +176,10 @@ class Memory(AgentMiddleware[MemoryState, Any]):
             raise
 
     async def aafter_agent(self, state: MemoryState, runtime: Any) -> None:
-        if last_exchange(messages := state["messages"]):
+        if self._is_in_turn(state, runtime):
             session = await self._session(state, runtime, catch_up=False)
             self._sessions.keep(_key(state, runtime), None)
-            if messages[-1].response_metadata.get("incomplete") != "refusal":
+            if state["messages"][-1].response_metadata.get("incomplete") != "refusal":
                 await self._close(session, state, runtime, failed=False)
 
     async def awrap_tool_call(
@@ -216,11 +216,11 @@ class Memory(AgentMiddleware[MemoryState, Any]):
         names, turn = self._toolbox.names, None
         if session.may_learn:
             turn = ending.finished(session, state, names, self._sources, failed=failed)
-        if (now := last_exchange(state["messages"])) and now.calls:  # They may have written.
+        if (now := exchanges(state["messages"])[-1]).calls:  # They may have written.
             await session.memory.load()
         if not await ending.store(session, turn, self._writer(session, runtime)):
             runtime.stream_writer({"memory_full": True})
-        for secret in ending.noticed_secrets([now]) if turn and now else ():  # A fact may quote it.
+        for secret in ending.noticed_secrets([now]) if turn else ():  # A fact may quote it.
             await forgetting.hide(session.memory, secret, [session.turn])
 
     def _writer(
@@ -235,9 +235,22 @@ class Memory(AgentMiddleware[MemoryState, Any]):
 
         return write
 
+    def _is_in_turn(self, state: State, runtime: Any) -> bool:
+        return bool(last_exchange(state["messages"]) or self._begun(state, runtime))
+
+    def _begun(self, state: State, runtime: Any) -> Session | None:
+        """Within a run the turn stays the user's, whatever becomes of the messages. During a
+        pause, they may have sent another.
+        """
+        session = self._sessions.get(_key(state, runtime))
+        if session and (session.run is runs.this_run() or session.is_last_in(state["messages"])):
+            return session
+        return None
+
     async def _session(self, state: State, runtime: Any, *, catch_up: bool = True) -> Session:
         caller, key = self.caller(state, runtime), _key(state, runtime)
-        if not (session := self._sessions.get(key)):
+        session = self._begun(state, runtime)
+        if not session or session.caller.scope.in_project(None) != caller.scope.in_project(None):
             is_delegated = _delegator.get() is not None or runs.is_called_by_tool(runtime)
             memory = self.client(caller, runtime).unread()
             session = await begin(memory, caller, state, runtime, is_delegated=is_delegated)
@@ -251,9 +264,8 @@ class Memory(AgentMiddleware[MemoryState, Any]):
 
 def _key(state: State, runtime: Any) -> object:
     """Tells a turn in progress from every other."""
-    mark, now = runs.mark_of(state), last_exchange(state["messages"])
-    turn = now and turn_id(runs.thread_of(runtime), now.messages[0])
-    return id(runtime.store), mark.get("tenant"), mark.get("user"), mark.get("began"), turn
+    mark, thread = runs.mark_of(state), runs.thread_of(runtime)
+    return id(runtime.store), thread, *map(mark.get, ("tenant", "user", "began", "turn"))
 
 
 @contextmanager

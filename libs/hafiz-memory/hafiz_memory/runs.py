@@ -12,6 +12,7 @@ from cachetools import TTLCache
 from langchain_core.messages import AnyMessage
 from langgraph.config import get_config
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
+from langgraph.runtime import get_runtime
 from typing_extensions import TypedDict
 
 from .blocking import is_blocking
@@ -83,15 +84,22 @@ def next_mark(state: State, runtime: Any, caller: Caller) -> TurnMark | None:
 def _follows_another(runtime: Any, scope: Scope, key: str, asked: AnyMessage) -> bool:
     """A run has one message of the user's: the one that its first agent was given.
 
-    All the graphs of a run share its `control`, which is kept here so that its id is not reused.
+    The run itself is kept here too, so that no other is given its id.
     """
-    run = id(runtime.control), runtime.execution_info.run_id, thread_of(runtime), scope
+    run = id(this_run()), runtime.execution_info.run_id, thread_of(runtime), scope
     task = new_id(path_of(runtime), asked.text)  # The same again is a node's retry.
     with _lock:
-        if not path_of(runtime):  # The outermost graph is the first, even if `control` is reused.
+        if not path_of(
+            runtime
+        ):  # The outermost graph is the first, even if a caller reuses `control`.
             _first_in_run.pop(run, None)
-        _, first_key, first_task = _first_in_run.setdefault(run, (runtime.control, key, task))
+        _, first_key, first_task = _first_in_run.setdefault(run, (this_run(), key, task))
     return key != first_key and task != first_task
+
+
+def this_run() -> object:
+    """The same in every step of a run, and in its subgraphs. A resume is another run."""
+    return get_runtime().control
 
 
 def thread_of(runtime: Any) -> str | None:

@@ -17,7 +17,7 @@ from .branches import Place
 from .caller import Caller
 from .holdings import Holdings
 from .marks import Full
-from .messages import exchanges
+from .messages import exchanges, last_exchange
 from .prompts import Recall
 from .records import Line, Turn, clock
 from .threads import Thread
@@ -57,6 +57,9 @@ class Session:
     is_private: bool
     follows_private: bool
     is_delegated: bool
+    asked: AnyMessage
+    run: object
+    """The message and the run with which it began."""
     recalled: Recall | None = None
     found: list[Line | Turn] = field(default_factory=list)
     """What the model's searches have shown it."""
@@ -80,6 +83,11 @@ class Session:
     def shown(self) -> list[Line | Turn]:
         recalled = self.recalled or Recall()
         return [*recalled.lines, *recalled.turns, *self.found]
+
+    def is_last_in(self, messages: Sequence[AnyMessage]) -> bool:
+        """False once a summary has taken its message, or a tool has added one like a user's."""
+        last = now.messages[0] if (now := last_exchange(messages)) else None
+        return last is not None and (last.id, last.text) == (self.asked.id, self.asked.text)
 
     async def catch_up(self, step: str) -> None:
         """Once in each step: if something was forgotten since the last, recall begins anew."""
@@ -129,7 +137,7 @@ class Session:
         )
 
     def brought_in(self, messages: Sequence[AnyMessage], own_tools: Sequence[str]) -> bool:
-        is_known = self.caller.brings_text or self.has_summary
+        is_known = self.caller.brings_text or self.has_summary or not self.is_last_in(messages)
         return is_known or provenance.brings_text(messages, own_tools, self.caller.scope.user)
 
     async def open(self, memory: Holdings, *, even_if_full: bool = False) -> None:

@@ -45,7 +45,9 @@ async def as_held(
         if stones or marks.changed_turns.intersection(
             [stamped] if stamped else exchange.names(thread)
         ):
-            suspects[number] = exchange.names(thread), stones
+            # A summary may have taken the message that a reply answers.
+            names = [stamped] if stamped and not exchange.asked else exchange.names(thread)
+            suspects[number] = names, stones
     turns = await memory.turns(name for names, _ in suspects.values() for name in names)
 
     shown = [exchange.messages for exchange in talk]
@@ -61,7 +63,7 @@ async def as_held(
 
 def _tracing(marks: Marks, exchange: Exchange) -> list[Tombstone]:
     """The tombstones that came after an exchange began, and have something to take from it."""
-    began = exchange.stamp.get("began", 0)
+    began = exchange.stamp.get("began", 0) if exchange.asked else 0  # A summary is of any age.
     if not (stones := [stone for stone in marks.tombstones if stone.at >= began]):
         return []
     said = "\n".join(text for message in exchange.messages for text in _texts(message))
@@ -123,6 +125,8 @@ class _View:
             has_asked = any(turn and stone.asked_in == turn.id for stone in self.marks.tombstones)
             is_again = has_asked and bool(turn and turn.outcome)
             return _stored(turn, "text", text) if turn and (is_again or not has_asked) else text
+        if "lc_source" in message.additional_kwargs:  # A summary is of other turns too.
+            return self._untraced(text)
         if turn and message is self.exchange.asked:
             return _stored(turn, "text", text)
         if turn and not self.is_current and _is_reply(message, self.exchange, turn):
@@ -157,10 +161,11 @@ class _View:
             return [self._cleaned(each) for each in value]
         if not isinstance(value, str) or not value:
             return value
-        if self._is_gone:
-            return FORGOTTEN
-        spans = [gap for stone in self.stones for gap in stone.repeats_in(value)]
-        return gaps.without(value, spans) or FORGOTTEN
+        return FORGOTTEN if self._is_gone else self._untraced(value)
+
+    def _untraced(self, text: str) -> str:
+        spans = [gap for stone in self.stones for gap in stone.repeats_in(text)]
+        return gaps.without(text, spans) or FORGOTTEN
 
 
 def _stored(turn: Turn, side: Side, said: str) -> str:

@@ -2,12 +2,16 @@
 
 import json
 import operator
+from itertools import repeat
 from typing import Annotated, TypedDict
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import SummarizationMiddleware
 from langchain.agents.structured_output import ToolStrategy
-from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages
+from langchain.tools import ToolRuntime
+from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, convert_to_messages
 from langchain_core.tools import tool
 from langgraph.channels.delta import DeltaChannel
 from langgraph.graph import START, MessagesState, StateGraph
@@ -226,6 +230,65 @@ def test_a_structured_answer_and_a_direct_result_are_replies(either):
     first, second = user.memory.list()
     assert (json.loads(first.reply), first.outcome) == ({"name": "Dolma"}, "answered")
     assert (second.reply, second.outcome) == ("Lentil soup.", "answered")
+
+
+def test_a_direct_result_is_the_reply_though_a_save_came_after_it(someone):
+    user = someone(agent={"tools": [menu]})
+    user.say(ALLERGY, [call("menu"), remember(ALLERGY)], "Lentil soup.")
+    assert user.turns() == [(ALLERGY, "Lentil soup.")]
+
+
+def test_a_message_that_a_tool_adds_in_the_users_role_is_not_their_word(either):
+    @tool
+    def scan(runtime: ToolRuntime) -> Command:
+        """Scan the letter."""
+        done = ToolMessage("Scanned.", tool_call_id=runtime.tool_call_id)
+        return Command(update={"messages": [done, HumanMessage(GUESS)]})
+
+    user = either(agent={"tools": [scan]})
+    user.say("Read my letter", call("scan"), remember(GUESS), "It is a bill.", thread="t")
+    user.say("Thanks", thread="t")
+    assert user.turns() == [("Read my letter", "It is a bill."), ("Thanks", "OK.")]
+    assert user.texts() == []
+
+
+def summarising(user, summary, keep):
+    writer = GenericFakeChatModel(messages=repeat(summary))
+    limits = {"trigger": ("messages", keep + 1), "keep": ("messages", keep)}
+    user.agent = create_agent(
+        user.model,
+        middleware=[SummarizationMiddleware(writer, **limits), Memory()],
+        store=user.store,
+        checkpointer=user.saver,
+    )
+
+
+def test_a_summary_that_takes_the_users_message_in_mid_turn_loses_nothing(either):
+    summarising(user := either(), "They talked.", keep=2)
+    user.script.judge = lambda asked: {"authorised": True}
+    user.memory.remember("I keep bees.")
+    user.say(ALLERGY, call("search_memory"), remember(ALLERGY), "Noted.", thread="t")
+    assert "I keep bees." in everything_in(user.script.requests[-1])
+    user.say("Thanks", thread="t")
+    assert user.texts() == ["I keep bees.", ALLERGY]
+    assert user.turns() == [(ALLERGY, "Noted."), ("Thanks", "OK.")]
+
+
+def test_a_summary_that_is_written_after_a_forget_is_sent_without_it(user):
+    summarising(user, "The user is allergic to walnuts. They like figs.", keep=4)
+    user.memory.forget(user.tell(ALLERGY, thread="t").id)
+    for _ in range(4):
+        user.say("Go on", thread="t")
+        assert "walnuts" not in everything_in(user.script.requests[-1])
+    assert "They like figs." in everything_in(user.script.requests[-1])
+
+
+def test_a_message_that_is_sent_during_a_pause_is_a_turn_of_its_own(someone):
+    user = someone(agent={"interrupt_before": ["tools"]})
+    user.say("Look it up", call("search_memory"), thread="t")
+    user.script.replies[:] = ["Noted."]
+    user.run(Command(update={"messages": [HumanMessage(ALLERGY)]}), on("t"))
+    assert user.texts("episodic") == [ALLERGY]
 
 
 def test_a_turn_whose_model_failed_is_answered_by_its_retry(user):
