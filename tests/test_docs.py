@@ -200,7 +200,7 @@ def test_env_example_has_every_setting_and_turns_nothing_on():
 
 
 def is_removed(feature):
-    return not has(feature.paths[0].rstrip("/"))
+    return not any((ROOT / feature.paths[0]).glob("*.py"))
 
 
 def test_every_link_and_graph_in_the_docs_exists():

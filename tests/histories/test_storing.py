@@ -160,3 +160,11 @@ async def test_one_run_makes_a_bounded_number_of_calls(hafiz, openai, monkeypatc
     await hafiz.memory("import", items=turns("One", "Two"))
     openai.script('{"facts": []}')
     assert (await hafiz.memory("learn", limit=50))["calls_left"] == 1
+
+
+async def test_what_is_learned_in_a_project_stays_there(client, store, model):
+    project = MemoryClient(store, Scope("sara", project="falcon"), model=model)
+    await project.aimport_items(turns(RULE))
+    assert (await client.alearn(preview=True)).calls_left == 0
+    assert [line.project for line in (await project.alearn()).written] == ["falcon"]
+    assert RULE not in (await client.arecall("Which car?")).text
