@@ -1,9 +1,12 @@
 """A user's projects, and the identities that keep tenants apart."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent.tenants import graph as tenants
 from hafiz_memory import MemoryClient, Scope
+from tests.support.graphs import attach, on
 from tests.support.openai_mock import text_of
 
 NAMES = st.lists(
@@ -57,3 +60,15 @@ async def test_a_project_sees_general_facts_and_keeps_its_own_to_itself(hafiz, s
     assert await shown(project="heron") == ["like tea", "Haskell"]
     assert await shown("first", project="heron") == await shown("first")
     assert await shown("first") == ["like tea", "Rust", "tulip"]
+
+
+@pytest.mark.parametrize(("erased", "kept"), [("default", "acme"), ("acme", "default")])
+async def test_erasing_a_tenant_leaves_the_others(store, erased, kept):
+    for tenant in (erased, kept):
+        client = MemoryClient(store, Scope("sara", tenant), admin=True)
+        await client.aremember(f"I work at {tenant}-corp.")
+        await client.aremember(f"Praise {tenant}-corp.", kind="rule", for_team=True)
+    operator = on("a", token_of="ops", scopes=["operator"])
+    await attach(tenants, store).ainvoke({"action": "erase", "tenant": erased}, operator)
+    stored = str([item.value for item in await store.asearch((), limit=1000)])
+    assert (stored.count(f"{erased}-corp"), stored.count(f"{kept}-corp") >= 2) == (0, True)

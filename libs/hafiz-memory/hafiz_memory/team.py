@@ -44,12 +44,12 @@ def pointers(scope: Scope, items: Iterable[Item], *, delete: bool = False) -> li
 
 
 async def _ensure_pointers(memory: Holdings) -> None:
-    """Earlier releases wrote none, so all users' records are looked through once."""
+    """Earlier releases wrote none, so all users' votes and proposals are looked through once."""
     at, root = memory.scope.team("marks"), memory.scope.shared(PRIVATE)
     if await io.read_item(memory.store, at, "pointers"):
         return
-    items = await io.read_all(memory.store, root, kind="vote", scope="team")
-    items += await io.read_all(memory.store, root, kind=LESSONS.name, status="proposed")
+    items = await io.read_private(memory.store, memory.scope, "votes", scope="team")
+    items += await io.read_private(memory.store, memory.scope, "proposals", status="proposed")
     users = (Scope(unlabel(item.namespace[len(root)]), memory.scope.tenant) for item in items)
     puts = [put for user, item in zip(users, items, strict=True) for put in pointers(user, [item])]
     await memory.write([*puts, PutOp(at, "pointers", {"version": 1}, index=False)])
