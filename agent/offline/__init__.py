@@ -10,7 +10,6 @@ from langchain_core.messages import AIMessage, AnyMessage
 from agent import prompts
 from agent.offline import assistant, documents
 from agent.offline.intents import intent_of
-from agent.offline.phrases import REQUESTS
 from store_config.settings import settings
 
 
@@ -23,7 +22,7 @@ async def reply(messages: list[AnyMessage], tools: list[str]) -> AIMessage | str
         return "…" + text[-min(1000, settings().summarise_after_tokens // 2) :]
     if prompt.startswith("Confirm a change to memory"):  # it makes only those that were typed
         kind, _ = intent_of(json.loads(last)["user_wrote"][-1])
-        return json.dumps({"authorised": kind in REQUESTS})
+        return json.dumps({"authorised": kind not in ("question", "statement")})
     if tools or last.endswith("</notes>"):
         return await assistant.reply(messages, tools)
     return ""  # Background work, such as reflection, waits for a model that can read.

@@ -12,42 +12,46 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 
-from agent.conversation import since_last_question, typed
+from agent.conversation import since_last_question, typed, user_messages
 from agent.offline import memories, passages
-from agent.offline.colloquial import formal, with_synonyms
+from agent.offline.colloquial import as_written
 from agent.offline.documents import questions_in
-from agent.offline.intents import asks_about_user, greetings, intent_of, may_ask
+from agent.offline.intents import asks_about_user, intent_of, is_greeting
 from agent.offline.phrases import SAYS
-from agent.offline.questions import has_question_word, is_vague
+from agent.offline.questions import clauses, is_vague
 from agent.rag.middleware import NO_DOCUMENTS
 from hafiz.marks import escaped
-from store_config.text import language, words
+from hafiz_memory.prompts import PRIVATE
+from store_config.text import conversation_language, words
 
 Turn = Sequence[AnyMessage]
 
 _MORE = re.compile(r".*\bpage ([23])\b")  # The user's earlier questions can fill a whole page.
+_THAT = re.compile(r"(?i)\b(that|[أا]ن|[کك]ه)\W*$")
 
 
 async def reply(messages: list[AnyMessage], tools: list[str]) -> AIMessage | str:
     turn = since_last_question(messages)
     before = since_last_question(messages[: len(messages) - len(turn)])
     text = typed(turn[0])
-    says = {name: phrases[language(text)] for name, phrases in SAYS.items()}
+    spoken = conversation_language([typed(each) for each in user_messages(messages)])
+    says = {name: phrases[spoken] for name, phrases in SAYS.items()}
+    says["noted"] = says["private" if PRIVATE in turn[0].text else "noted"]
     kind, rest = intent_of(text)
     if NO_DOCUMENTS in messages[0].text:
         tools = [name for name in tools if name != "search_documents"]
 
     answer: AIMessage | str
     if errors := [m.text for m in turn if isinstance(m, ToolMessage) and m.status == "error"]:
-        answer = errors[0]
+        answer = says["private"] if PRIVATE in errors[0] else errors[0]
     elif kind == "forget" and kind in tools:
         answer = await _forget(rest, turn, before, says)
     elif kind in tools:
         saved = {"text": rest if kind == "remember" else text, "quote": text}
         answer = says["noted"] if _results(turn, kind) else _calls([(kind, saved)])
-    elif not _files(turn) and await greetings([text]):
+    elif not _files(turn) and await is_greeting(text):
         answer = says["help"]
-    elif kind == "question" or may_ask(text) or _files(turn):
+    elif kind == "question" or _files(turn) or len(turn) > 1 or await passages.is_search(text):
         found = await _search(rest, messages, before, tools, says)
         answer = found or says["unknown" if kind == "question" else "noted"]
     else:
@@ -61,11 +65,13 @@ async def _search(
 ) -> AIMessage | str:
     """First all the searches at once, and then what they found."""
     turn = since_last_question(messages)
-    history = [{"question": query, "answer": ""} for query in _results(before, "search_documents")]
-    parts = [part for part in questions_in(text, history[:1]) if not is_vague(part)]
+    earlier = next(iter(_results(before, "search_documents")), "")
+    parts = [part for part in await questions_in(text, earlier) if not is_vague(part)]
     parts = [""] if asks_about_user(text) else parts  # An empty query lists the newest memories.
+    if re.search(f'[“«"]{re.escape(text)}[”»"]', typed(turn[0])):  # A quotation is taken as it is.
+        parts = [text]
     calls = [("search_memory", {"query": part}) for part in parts]
-    calls += [("search_documents", {"question": _as_written(part)}) for part in parts if part]
+    calls += [("search_documents", {"question": as_written(part)}) for part in parts if part]
     if len(turn) == 1 and (calls := [call for call in calls if call[0] in tools]):
         return _calls(calls)
     if not (parts or _files(turn)):
@@ -74,18 +80,18 @@ async def _search(
     told: list[memories.Line] = []
     found: list[str] = []
     for part in parts or [text]:
-        query, new = _as_written(part), _files(turn)
+        query, new = as_written(part), _files(turn)
         in_files = await passages.in_files(query, new or (_files(messages) if part else []))
         in_documents = passages.in_documents(_results(turn, "search_documents").get(query))
         # A file that came with the question is shown whatever it holds, and before any document.
         blocks = await passages.shown(query, text, in_files, always=True) if new else []
         if (best := max(in_files, in_documents, key=passages.score)) is in_documents or not new:
             blocks += await passages.shown(query, text, best)
-        lines = await memories.statements(result := _results(turn, "search_memory").get(part), part)
+        lines = memories.statements(result := _results(turn, "search_memory").get(part), part)
         if result and not (lines or blocks) and (more := _MORE.match(result.text)):
             return _calls([("search_memory", {"query": part, "page": int(more[1])})])
         if not blocks or any(line.is_about(part) for line in lines):
-            told += (lines := await memories.related(lines, part) if part else lines)
+            told += (lines := await memories.answering(lines, part) if part else lines)
         found += blocks or ([] if lines else [says["part"].format(escaped(part))])
     has_passages = any(block.startswith(">") for block in found)
     reply = [
@@ -103,27 +109,23 @@ async def _forget(what: str, turn: Turn, before: Turn, says: dict[str, str]) -> 
         return says["forgot"]
     if not (result := _results(turn, "search_memory").get(what)):
         return _calls([("search_memory", {"query": what})])
-    lines = [line for line in await memories.statements(result, "") if not line.is_the_teams]
-    fitting = [line for line in lines if words(line.text) == words(what)]
-    if not (fitting := fitting or await memories.related(lines, what)):
+    quoted = what if _THAT.search(typed(turn[0]).removesuffix(what)) else ""
+    own = [line for line in memories.statements(result, "") if not line.is_the_teams]
+    lines = [piece for line in own for piece in line.pieces(quoted)]
+    exact = [line for line in lines if words(line.text) == words(what)]
+    if not (fitting := exact or await memories.answering(lines, what)):
         return says["unknown"]
-    if len({line.text for line in fitting}) == 1 and fitting[0].is_about(what):
-        return _calls([("forget", {"id": [line.id for line in fitting]})])
+    texts = list({tuple(words(line.text)): line.text for line in fitting}.values())
+    is_clear = exact or (len(clauses("; ".join(texts))) == 1 and fitting[0].is_about(what))
     is_repeated = before and words(typed(before[0])) == words(typed(turn[0]))
-    if agreed := [line.id for line in fitting if is_repeated and line.quoted in before[-1].text]:
-        return _calls([("forget", {"id": agreed})])
-    return memories.listed(says["would_forget"], fitting)
+    if not (is_clear or (is_repeated and all(each.quoted in before[-1].text for each in fitting))):
+        return memories.listed(says["would_forget"], fitting)
+    ids = {text: [each.id for each in fitting if words(each.text) == words(text)] for text in texts}
+    return _calls([("forget", {"id": ids[text], "only": text}) for text in texts])
 
 
 def _files(messages: Turn) -> list[dict[str, str]]:
     return [file for each in messages for file in each.additional_kwargs.get("attachments", [])]
-
-
-def _as_written(question: str) -> str:
-    """As a document would put it, and with the question mark that the encoders expect."""
-    mark = "?" if language(question) == "en" else "؟"
-    lacks_it = has_question_word(question) and not question.endswith(("?", "؟", ")"))
-    return with_synonyms(formal(question)) + mark * lacks_it
 
 
 def _results(turn: Turn, tool: str) -> dict[str, ToolMessage]:

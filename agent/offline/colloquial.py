@@ -2,6 +2,7 @@
 
 import re
 
+from agent.offline.questions import has_question_word
 from store_config.text import Language, fold, language, words
 
 
@@ -74,9 +75,11 @@ def formal(question: str) -> str:
     return _replaced(question, _GRAMMAR)
 
 
-def with_synonyms(question: str) -> str:
-    """The question with everyday words exchanged for those that documents use."""
-    return _replaced(question, _VOCABULARY)
+def as_written(question: str) -> str:
+    """Also in the words that documents use, and with the question mark that the encoders expect."""
+    mark = "?" if language(question) == "en" else "؟"
+    lacks_it = has_question_word(question) and not question.endswith(("?", "؟", ")"))
+    return _replaced(formal(question), _VOCABULARY) + mark * lacks_it
 
 
 def _replaced(text: str, tables: dict[Language, dict[str, str]]) -> str:

@@ -1,20 +1,16 @@
 """The `rag` graph's tasks with no model. It answers by quoting the best passage's best sentence."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable
 from typing import Any
 
-from agent.offline.colloquial import formal, with_synonyms
-from agent.offline.confidence import OFFLINE_GATE, Ranking, confidence
+from agent.offline.colloquial import as_written, formal
+from agent.offline.confidence import OFFLINE_GATE, Ranking, confidence, coverage
+from agent.offline.intents import intent_of
+from agent.offline.passages import candidates
 from agent.offline.phrases import SAYS
-from agent.offline.questions import (
-    is_follow_up,
-    is_vague,
-    leans_on_context,
-    parts_of,
-    subject_words,
-)
-from agent.offline.stopwords import is_question
+from agent.offline.questions import is_question, is_vague, parts_of, refers_back, subject_words
+from agent.rag.evidence import with_heading
 from agent.rag.judging import running_step
 from agent.rag.keywords import KeywordIndex
 from agent.rag.prompts import PROMPTS, Analysis, Draft, Grades, Rewrite, Verdict
@@ -25,21 +21,24 @@ from store_config.text import language, words
 Json = dict[str, Any]
 
 
-def questions_in(question: str, history: Sequence[Mapping[str, str]]) -> list[str]:
+async def questions_in(question: str, before: str, answers_us: bool = False) -> list[str]:
     """The separate questions in a message, each made to stand alone."""
-    if is_follow_up(question, history):
-        question = _standalone(question, history[-1]["question"])
-    first, *rest = parts_of(question)
-    return [first, *(_standalone(part, first) if leans_on_context(part) else part for part in rest)]
+    first, *rest = parts_of(await _standalone(question, before, answers_us))
+    return [first, *[await _standalone(part, first) for part in rest]]
 
 
-def _standalone(question: str, before: str) -> str:
-    """Add the earlier subject, unless the question names enough to have one of its own."""
-    own = subject_words(question)
-    borrowed = [word for word in before.split() if set(subject_words(word)) - set(own)]
+async def _standalone(question: str, before: str, answers_us: bool = False) -> str:
+    """A short question gets the earlier subject if it refers to it, or one passage is on both."""
+    own = set(subject_words(question))
+    borrowed = " ".join(w.strip("?؟()") for w in before.split() if set(subject_words(w)) - own)
     if len(own) > 2 or not borrowed:
         return question
-    return f"{question} ({' '.join(word.strip('?؟()') for word in borrowed)})"
+    joined, earlier = f"{question} ({borrowed})", set(subject_words(borrowed))
+    if answers_us or refers_back(question):
+        return joined
+    texts = (with_heading(each["passage"]) for each in await candidates(joined))
+    is_on_both = any(min(coverage(own, text), coverage(earlier, text)) > 0.6 for text in texts)
+    return joined if is_on_both else question
 
 
 async def _quotation(
@@ -69,7 +68,8 @@ async def _quotation(
 async def _analyze(data: Json) -> Json:
     if is_vague(data["question"]) and not is_question(data["question"]):
         return {"route": "off_topic"}
-    questions = questions_in(data["question"], data["history"])
+    last = data["history"][-1] if data["history"] else {"question": "", "answer": ""}
+    questions = await questions_in(data["question"], last["question"], is_question(last["answer"]))
     if all(map(is_vague, questions)):
         return {"route": "ambiguous"}
     return {"questions": list(map(formal, questions))}
@@ -110,7 +110,7 @@ async def _check(data: Json) -> Json:
 
 
 async def _rewrite(data: Json) -> Json:
-    return {"queries": [with_synonyms(formal(item["question"])) for item in data["items"]]}
+    return {"queries": [as_written(intent_of(item["question"]).rest) for item in data["items"]]}
 
 
 TASKS: dict[str, Callable[[Json], Awaitable[Json]]] = {

@@ -1,4 +1,4 @@
-"""Choosing which of `search_memory`'s results to show, newest first."""
+"""Choosing which of `search_memory`'s results to show."""
 
 import re
 from collections.abc import Sequence
@@ -8,17 +8,17 @@ import numpy as np
 from langchain_core.messages import ToolMessage
 
 from agent.offline.confidence import coverage
-from agent.offline.intents import greetings, intent_of, may_ask
-from agent.offline.questions import has_question_word, subject_words
-from agent.offline.stopwords import content_words
+from agent.offline.intents import intent_of
+from agent.offline.questions import clauses, content_words, subject_words
 from agent.rag.retrieval import rerank
 from hafiz.marks import escaped
+from hafiz_memory.text import occurrences
 from store_config.embeddings import embeddings
 
 _LINE = re.compile(r"^\[(\S+)\] (\d{4}-\d\d-\d\d) (fact|rule|user|team \w+): (.+)$", re.MULTILINE)
 _ORDER = re.compile(r"^Order on [\d-]+: (.+)$", re.MULTILINE)
-_FITS, _SURE, _NEWER, _OLDER = 0.4, 0.5, 0.3, 0.45  # cosine similarities
-_UNRELATED = -5  # a logit of the cross-encoder
+_FITS, _SURE, _ALIKE, _BEHIND = 0.4, 0.5, 0.45, 0.13  # cosine similarities
+_UNRELATED, _LOGITS_BEHIND = -5, 6  # of the cross-encoder
 
 
 class Line(NamedTuple):
@@ -38,49 +38,49 @@ class Line(NamedTuple):
     def is_about(self, text: str) -> bool:
         return coverage(set(subject_words(text)), self.text) > 0.6
 
-
-def _newest_first(result: str) -> list[Line]:
-    """Matches come best first, followed by the order of those that share a day."""
-    ids = [name for day in _ORDER.findall(result) for name in day.split(", then ")]
-    places = {name: place for place, name in enumerate(ids)}
-    lines = [Line(*match) for match in _LINE.findall(result)]
-    return sorted(lines, key=lambda line: (line.day, places.get(line.id, 0)), reverse=True)
+    def pieces(self, quoted: str) -> list["Line"]:
+        """What can be forgotten by itself. Of a message: the quoted words, or else each clause."""
+        found = [self.text[start:end] for start, end in occurrences(quoted, self.text)]
+        texts = (found[:1] or clauses(self.text)) if self.kind == "user" else [self.text]
+        return [self._replace(text=text) for text in texts]
 
 
-async def statements(result: ToolMessage | None, question: str) -> list[Line]:
-    """Facts, rules, and the messages that state something: no questions, requests or searches."""
+def statements(result: ToolMessage | None, question: str) -> list[Line]:
+    """Facts, rules, and the messages that say more than the question does. Newest first."""
 
     def states(text: str) -> bool:
-        said = set(content_words(text))
-        is_search = may_ask(text) and (has_question_word(text) or said <= asked)
-        return intent_of(text).kind == "statement" and bool(said) and not is_search
+        is_news = set(content_words(text)) - set(content_words(question))
+        return bool(is_news) and intent_of(text).kind == "statement"
 
-    asked = set(content_words(question))
-    lines = _newest_first(result.text if result else "")
-    said = {line.text for line in lines if line.kind == "user" and states(line.text)}
-    said -= await greetings(said)
-    return [line for line in lines if line.kind != "user" or line.text in said]
+    text = result.text if result else ""
+    order = [name for day in _ORDER.findall(text) for name in day.split(", then ")]
+    places = {name: place for place, name in enumerate(order)}
+    lines = [Line(*match) for match in _LINE.findall(text)]
+    lines.sort(key=lambda line: (line.day, places.get(line.id, 0)), reverse=True)
+    return [line for line in lines if line.kind != "user" or states(line.text)]
 
 
-async def related(lines: Sequence[Line], question: str) -> list[Line]:
-    """If any line fits the question, all that are near the question or near that line.
+async def answering(lines: Sequence[Line], question: str) -> list[Line]:
+    """The line that fits best, and then others that fit well.
 
-    "I moved to Shiraz" is less like "Where do I live?" than like the "I live in Tehran" that it
-    corrects. Rules cannot tell a correction, so a newer line needs less to be shown too.
+    Rules cannot tell a correction, such as "I moved to Shiraz" after "I live in Tehran". So lines
+    that are like the best one, and answer nearly as well, stand with it, newest first.
     """
-    if not lines:
+    if not (texts := [line.text for line in lines]):
         return []
-    asked, *rows = await embeddings.aembed_documents([question, *(line.text for line in lines)])
+    asked, *rows = await embeddings.aembed_documents([question, *texts])
     vectors, terms = np.array(rows), set(subject_words(question))
+    meaning, logits = vectors @ asked, np.array(await rerank(question, texts) or [0] * len(texts))
     # Cubed, as half of the words is little: "my favourite film", "my favourite colour".
-    fit = vectors @ asked + [0.3 * coverage(terms, line.text) ** 3 for line in lines]
+    fit = meaning + [0.3 * coverage(terms, text) ** 3 for text in texts]
     best = int(fit.argmax())
-    if fit[best] < _SURE:  # To the embedder, "My name is Sara" is like any question about the user.
-        logits = await rerank(question, [lines[best].text]) if fit[best] >= _FITS else [-np.inf]
-        if logits and logits[0] < _UNRELATED:
-            return []
-    near = np.maximum(fit, vectors @ vectors[best])
-    return [line for n, line in enumerate(lines) if near[n] >= (_NEWER if n < best else _OLDER)]
+    # To the embedder, "My name is Sara" is like any question about the user.
+    if fit[best] < _FITS or (fit[best] < _SURE and logits[best] < _UNRELATED):
+        return []
+    is_near = (meaning >= meaning[best] - _BEHIND) & (logits >= logits[best] - _LOGITS_BEHIND)
+    leading = np.flatnonzero(is_near & (vectors @ vectors[best] >= _ALIKE))
+    others = [n for n in np.argsort(-fit)[:3] if fit[n] >= _SURE and n not in leading]
+    return [lines[n] for n in (*leading, *others)]
 
 
 def listed(title: str, lines: Sequence[Line]) -> str:

@@ -1,26 +1,47 @@
 """The passages of attachments and documents that match a question, whole, as search results."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain, repeat
+from itertools import chain, dropwhile, repeat
 from typing import Any
 
 import numpy as np
 from langchain_core.messages import ToolMessage
+from langgraph.runtime import get_runtime
 
+from agent.access import user_of
+from agent.context import Context, context_of
+from agent.offline.colloquial import as_written
 from agent.offline.confidence import OFFLINE_GATE, Ranking, confidence, coverage
 from agent.offline.phrases import SAYS
 from agent.offline.questions import subject_words
+from agent.rag.access import has_readable, named_in, readable
 from agent.rag.evidence import Passage, with_heading
 from agent.rag.keywords import KeywordIndex
-from agent.rag.retrieval import CLEAR, ranked, shortlist
+from agent.rag.retrieval import CLEAR, ranked, search, shortlist
 from agent.rag.state import Candidate
 from hafiz.marks import escaped
 from hafiz.splitting import split
 from store_config.embeddings import embeddings
-from store_config.text import language
+from store_config.text import language, words
 
 _MOST, _NEAR = 3, 0.5  # how many are shown, and what share of the best one's score they need
 _GATE_IF_A_WORD_IS_MISSING = 0.7  # The encoders take "study leave" for annual leave.
+
+
+async def candidates(query: str) -> list[Candidate]:
+    """A look at the documents without the tool, which would report a miss to the admins."""
+    runtime = get_runtime(Context)
+    user, named = user_of({}, runtime), named_in(context_of(runtime))
+    allowed = [name for name in named if await has_readable(runtime, user, [name])]
+    return await search(runtime, await readable(runtime, user, allowed), query)
+
+
+async def is_search(text: str) -> bool:
+    """A few words with no full stop, such as "parental leave", are one if they find a passage."""
+    if len(words(text)) > 8 or text.endswith((".", "!")) or not subject_words(text):
+        return False
+    ranking = await ranked(query := as_written(text), await candidates(query))
+    return bool(await shown(query, text, [each._asdict() for each in ranking]))
 
 
 def in_documents(result: ToolMessage | None) -> Ranking:
@@ -60,6 +81,8 @@ def score(ranking: Ranking) -> float:
 
 async def shown(query: str, asked: str, ranking: Ranking, *, always: bool = False) -> list[str]:
     """The closest passages, then the query's words that they lack. None if they seem not to fit."""
+    if named := [each["passage"] for each in ranking if _is_named(each["passage"], query)]:
+        return list(map(_quotation, named[:_MOST]))
     first = [each["passage"] for each in ranking[:_MOST]]
     if not (closest := [each for each in first if each["score"] >= _NEAR * score(ranking)]):
         return []
@@ -77,6 +100,12 @@ async def shown(query: str, asked: str, ranking: Ranking, *, always: bool = Fals
         return []
     lacking = SAYS["missing"][language(asked)].format(escaped(", ".join(missing)))
     return [*map(_quotation, closest), *[lacking] * bool(missing)]
+
+
+def _is_named(passage: Mapping[str, Any], query: str) -> bool:
+    """Whether the query is its heading, which may be numbered."""
+    heading = words(as_written(passage.get("heading", "").split(" › ")[-1]))
+    return bool(heading) and words(query) in (heading, list(dropwhile(str.isdigit, heading)))
 
 
 def _quotation(passage: Mapping[str, Any]) -> str:

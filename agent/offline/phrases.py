@@ -1,23 +1,26 @@
 """The openings that the offline model obeys, and the little that it can say."""
 
-REQUESTS = {
+import re
+
+OPENINGS = {
     "remember": "remember that|remember|تذكر أن|تذكر|یادت باشد که|یادت باشه که|یادت باشد|یادت باشه"
     "|به خاطر بسپار که|به خاطر بسپار",
     "set_rule": "from now on|always answer|always reply|always respond|always use|never use"
-    "|من الآن|أجب دائما|دائما أجب|از این به بعد|از حالا به بعد|همیشه به",
+    "|من الآن|أجب دائما|دائما أجب|از این به بعد|از حالا به بعد",
     "forget": "forget that|forget about|forget|انس أن|انس|انسى|فراموش کن که|فراموش کن",
-}
-# Questions that are put as orders. Persian ends with the verb, so its phrases close the message.
-TELL_ME = (
-    "tell me about|tell me|explain|describe|show me|give me|list|summarise|summarize|look up"
-    "|search for|i want to know|i need to know|i would like to know|i'd like to know|remind me"
-    "|أخبرني عن|أخبرني|اشرح لي|اشرح|حدثني عن|قل لي|اذكر لي|اذكر|وضح لي|وضح|أعطني|لخص"
+    "question": "tell me about|tell me|explain|describe|show me|give me|list|summarise|summarize"
+    "|look up|search for|i want to know|i need to know|i would like to know|i'd like to know"
+    "|remind me|أخبرني عن|أخبرني|اشرح لي|اشرح|حدثني عن|قل لي|اذكر لي|اذكر|وضح لي|وضح|أعطني|لخص"
     "|أريد أن أعرف|أريد معرفة|بدي أعرف|عايز أعرف|أبغى أعرف"
-    "|بگو|بهم بگو|به من بگو|می‌خوام بدونم|می‌خواهم بدانم"
-)
-TELL_ME_LAST = (
-    "به من بگو|بهم بگو|بگو|بگویید|بگید|توضیح بده|توضیح بدهید|توضیح دهید|توضیح بدید|شرح بده"
-    "|نام ببر|نام ببرید|خلاصه کن|می‌خوام بدونم|می‌خواهم بدانم"
+    "|بگو|بهم بگو|به من بگو|می‌خوام بدونم|می‌خواهم بدانم",
+}
+# "What does … say about X", in each language, and Persian orders, which end with their verb.
+TOPIC = re.compile(
+    r"what do(?:es)? .+? say (?:about|on) (.+)|ما(?:ذا)? [تي]قول.*? عن (.+)"
+    r"|.*?(?:درباره\S*|در مورد) (.+) (?:چه|چی) می\W?گ\w+"
+    r"|(.+?) (?:(?:به من |بهم )?بگ(?:و|ویید|ید)|(?:توضیح|شرح) ب?د\w+|نام ببر\w*|خلاصه کن)"
+    r"|(.+) می\W?خوا(?:م بدونم|هم بدانم)",
+    re.IGNORECASE,
 )
 ABOUT_ME = "about me|myself|who am i|عني|عن نفسي|من أنا|دربارهٔ من|درباره‌ام|در مورد من|من کی هستم"
 GREETINGS = ("Hello", "السلام عليكم", "What can you do?")  # matched by meaning, in any language
@@ -33,6 +36,11 @@ SAYS = {
         "en": "I don't know: the search found nothing.",
         "ar": "لا أعرف؛ لم يجد البحث شيئًا.",
         "fa": "نمی‌دانم؛ جست‌وجو چیزی پیدا نکرد.",
+    },
+    "private": {
+        "en": "This message is private, so I have changed nothing in memory.",
+        "ar": "هذه الرسالة خاصة، فلم أغيّر شيئًا في الذاكرة.",
+        "fa": "این پیام خصوصی است، پس چیزی را در حافظه تغییر ندادم.",
     },
     "would_forget": {
         "en": "I would forget these. Send the same message again to forget them all, or copy the "

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from agent.offline.intents import intent_of, may_ask
+from agent.offline.intents import intent_of
 from agent.offline.phrases import SAYS
 from hafiz.samples import HANDBOOK
 from store_config.text import language
@@ -37,7 +37,7 @@ async def test_a_new_thread_recalls_what_was_said(hafiz, told, asked, opening):
     [
         ("I live in Tehran", "I moved to Shiraz", "My name is Sara", "Where do I live?"),
         ("أسكن في طهران", "انتقلت إلى شيراز", "اسمي سارة", "أين أسكن؟"),
-        ("در تهران زندگی می‌کنم", "به شیراز نقل مکان کردم", "اسمم ساراست", "کجا زندگی می‌کنم؟"),
+        ("من در تهران زندگی می‌کنم", "به شیراز نقل مکان کردم", "اسمم ساراست", "کجا زندگی می‌کنم؟"),
     ],
 )
 async def test_the_newer_statement_leads_with_its_date(hafiz, old, new, unrelated, asked):
@@ -96,6 +96,7 @@ async def test_repeating_a_question_does_not_bury_its_answer(hafiz):
         ("how much vacation do i get", "26 days"),
         ("Tell me the parental leave policy", "20 weeks"),
         ("parental leave", "20 weeks"),
+        ("What does the handbook say about parental leave?", "20 weeks"),
         ("اشرح لي بدل السفر", "٦٠ دولارًا"),
         ("ساعت کاری را توضیح بده", "۱۰ تا ۱۵"),
     ],
@@ -124,6 +125,10 @@ async def test_a_request_is_never_quoted_back_as_a_memory(samples):
         ("Remember to tell me the time", "remember", "to tell me the time"),
         ("Will is my brother", "statement", "Will is my brother"),
         ("", "statement", ""),
+        ("What does the handbook say about sick leave?", "question", "sick leave"),
+        ("من الآن أجب باختصار", "set_rule", "أجب باختصار"),
+        ("من الان در شیراز هستم", "statement", "من الان در شیراز هستم"),
+        ("همیشه به پارک می‌روم", "statement", "همیشه به پارک می‌روم"),
     ],
 )
 def test_intents(text, kind, rest):
@@ -133,8 +138,9 @@ def test_intents(text, kind, rest):
 @pytest.mark.parametrize(
     "text", ["I like tea", "Hello there", "اسمي سارة", "أسكن طهران", "مهندسم", "سلام", "Nice work!"]
 )
-def test_small_talk_and_news_of_oneself_are_not_searched_for(text):
-    assert not may_ask(text)
+async def test_small_talk_and_news_of_oneself_are_not_searched_for(samples, text):
+    state = await samples.send(text)
+    assert [message.type for message in state["messages"]] == ["human", "ai"]
 
 
 @pytest.mark.parametrize(
@@ -272,3 +278,52 @@ async def test_it_tells_what_it_knows_of_the_user(samples, asked):
         "- «My desk is 4B",
         "- «I am allergic to peanuts",
     ]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("How long is parental leave?", "And how long must a password be?"),
+        ("كم بدل السفر اليومي؟", "أين أسكن؟"),
+    ],
+)
+async def test_a_new_subject_does_not_inherit_the_last(samples, first, second):
+    await samples.say("أسكن في طهران")
+    await samples.say(first, "t")
+    reply = await samples.say(second, "t")
+    assert re.search("Passwords|طهران", reply)
+    assert not re.search("weeks|دولار|not found", reply)
+
+
+@pytest.mark.parametrize("text", ["Remember that I keep bees", "I keep bees."])
+async def test_a_private_message_is_told_that_nothing_was_kept(hafiz, text):
+    assert (await hafiz.say(text, learn=False)).startswith(SAYS["private"]["en"])
+
+
+@pytest.mark.parametrize(
+    ("told", "request_", "gone", "stays"),
+    [
+        ("I am diabetic so I cycle to Oslo", "Forget that I am diabetic", "diabetic", "to Oslo"),
+        ("I keep bees. My manager is Omar.", "Forget my manager", "Omar", "I keep bees"),
+        ("من دیابت دارم و در شیراز معلم هستم", "فراموش کن که دیابت دارم", "دیابت", "در شیراز"),
+    ],
+)
+async def test_forgetting_takes_only_what_it_names(hafiz, told, request_, gone, stays):
+    for _ in range(2):
+        await hafiz.say(told)
+    assert (await hafiz.say(request_)).startswith(SAYS["forgot"][language(request_)])
+    assert gone not in await hafiz.everything_stored()
+    assert stays in (await hafiz.texts("episodic"))[0]
+
+
+async def test_a_fact_that_says_more_than_was_named_is_shown_before_it_goes(hafiz):
+    await hafiz.say("Remember that I am diabetic and I live in Oslo")
+    assert "would forget" in await hafiz.say("Forget that I am diabetic")
+    assert await hafiz.texts("semantic") == ["I am diabetic and I live in Oslo"]
+
+
+async def test_the_line_that_answers_comes_before_newer_ones_that_are_like_it(hafiz):
+    await hafiz.say("My sister's name is Mina.")
+    for whose in ("brother", "mother", "cat", "dentist", "neighbour", "landlord"):
+        await hafiz.say(f"My {whose}'s name is Alex.")
+    assert "Mina" in (await hafiz.say("What is my sister's name?")).splitlines()[1]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent.offline.questions import parts_of
+from agent.offline.questions import is_question, parts_of
 
 
 @pytest.mark.parametrize(
@@ -20,3 +20,21 @@ from agent.offline.questions import parts_of
 )
 def test_a_question_is_split_where_both_sides_ask(question, parts):
     assert len(parts_of(question)) == parts
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("where do I live", True),
+        ("ما اسمي", True),
+        ("اسم من چیه", True),
+        ("کجا زندگی می‌کنم؟", True),
+        ("do I have a dog", True),
+        ("من مهندس هستم", False),
+        ("ما در تهران هستیم", False),
+        ("What a day!", False),
+        ("Why? I like tea.", False),
+    ],
+)
+def test_is_question(text, expected):
+    assert is_question(text) is expected
