@@ -24,6 +24,7 @@ from agent.turn import Turn, turn_of
 from hafiz.conversations.calls import with_every_call_answered
 from hafiz.conversations.summaries import Past, Summary
 from hafiz.providers.endings import attempted, why_incomplete
+from hafiz.providers.structured import form_tag
 
 View = Callable[[list[AnyMessage], Any, Any], Awaitable[list[AnyMessage]]]
 """Given messages, state and runtime, the messages as they may be shown now, with the same ids."""
@@ -72,7 +73,7 @@ class History(AgentMiddleware[HistoryState, Context]):
 
 
 async def _summarise(turn: Turn, conversation: str) -> str:
-    model = (await chat_model(turn.model)).with_config(tags=[TAG_NOSTREAM])
+    model = (await chat_model(turn.model)).with_config(tags=[TAG_NOSTREAM, form_tag("Summary")])
     prompt = [HumanMessage(prompts.SUMMARY.format(messages=conversation))]
     reply = await attempted(turn.model, lambda: model.ainvoke(prompt))
     if why := why_incomplete(reply):

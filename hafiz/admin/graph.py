@@ -11,12 +11,13 @@ from langgraph.channels import EphemeralValue
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
 from hafiz.admin import questions
 from hafiz.admin.records import Feedback, Unanswered
 from hafiz.admin.usage import COUNTS
+from hafiz_memory.migrations import MEMORY
 from hafiz_memory.scope import Scope
 from hafiz_memory.store import read_all, read_private
 from store_config.identity import ADMIN
@@ -46,6 +47,8 @@ class Report(TypedDict):
     unanswered: list[Row]
     feedback: list[Row]
     usage: list[Row]
+    purposes: list[Row]
+    """The same calls, by what they were for. The most tokens come first."""
 
 
 class State(Report, total=False):
@@ -61,11 +64,13 @@ async def report(state: Period, runtime: Runtime[Any]) -> Report:
     if state.answered:
         await _note_answer(store, tenant, state.answered)
     since = (datetime.now(UTC).date() - timedelta(days=state.days - 1)).isoformat()
+    counted = await _counted(store, tenant, since)
     return {
         "since": since,
         "unanswered": await _unanswered(store, tenant, since),
         "feedback": await _written(store, tenant, Feedback, since, kind="feedback"),
-        "usage": await usage_of(store, tenant, since),
+        "usage": _by_day(counted),
+        "purposes": _by_purpose(counted),
     }
 
 
@@ -99,8 +104,8 @@ async def _written(
     rows, root = [], tenant.shared(USERS)
     for item in await read_all(store, root, **equal):
         try:
-            row = shape.model_validate(item.value).model_dump(mode="json")
-        except (ValidationError, OverflowError):  # The second is a time before the year 1.
+            row = shape.model_validate(MEMORY.upgrade(item.value)).model_dump(mode="json")
+        except (ValueError, OverflowError):  # The second is a time before the year 1.
             continue
         if row["at"] >= since:
             rows.append({"user": unlabel(item.namespace[len(root)]), **row})
@@ -108,16 +113,37 @@ async def _written(
 
 
 async def usage_of(store: BaseStore, tenant: Scope, since: str) -> list[Row]:
-    totals: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for item in await read_private(store, tenant, "usage"):
-        if (day := item.value["day"]) >= since:
-            counts = {name: item.value.get(name, 0) for name in COUNTS}
-            totals[day, unlabel(item.namespace[-2])].update(counts)
-    rows = [
-        {"day": day, "user": user, **n, "total_tokens": n["input_tokens"] + n["output_tokens"]}
-        for (day, user), n in totals.items()
-    ]
+    return _by_day(await _counted(store, tenant, since))
+
+
+async def _counted(store: BaseStore, tenant: Scope, since: str) -> list[Row]:
+    """Earlier releases did not record a call's purpose."""
+    items = await read_private(store, tenant, "usage")
+    rows = ({"purpose": "unknown", "user": unlabel(i.namespace[-2]), **i.value} for i in items)
+    return [row for row in rows if row["day"] >= since]
+
+
+def _by_day(counted: list[Row]) -> list[Row]:
+    rows = _totals(counted, "day", "user")
     return sorted(rows, key=lambda row: (row["day"], row["total_tokens"]), reverse=True)
+
+
+def _by_purpose(counted: list[Row]) -> list[Row]:
+    return sorted(_totals(counted, "purpose"), key=lambda row: row["total_tokens"], reverse=True)
+
+
+def _totals(counted: list[Row], *by: str) -> list[Row]:
+    totals: defaultdict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
+    for row in counted:
+        totals[tuple(row[name] for name in by)].update({name: row.get(name, 0) for name in COUNTS})
+    return [
+        {
+            **dict(zip(by, key, strict=True)),
+            **n,
+            "total_tokens": n["input_tokens"] + n["output_tokens"],
+        }
+        for key, n in totals.items()
+    ]
 
 
 graph = (

@@ -15,9 +15,7 @@ class Unanswered(BaseModel):
 
     at: _Time
     question: str = Field(validation_alias="text")
-    # Episodes of 0.1.0 have these if the user forgot something in them, or edited them away.
-    withheld: Literal[False] = Field(default=False, exclude=True)
-    abandoned: Literal[False] = Field(default=False, exclude=True)
+    unanswered: Literal[True] = Field(exclude=True)
 
 
 class Feedback(BaseModel):

@@ -19,16 +19,27 @@ from langgraph.config import get_config
 from langgraph.runtime import Runtime, get_runtime
 from langgraph.store.base import BaseStore
 
+from hafiz.providers.structured import INVALID_ANSWER, form_tag
 from hafiz.turns import STREAM_USAGE
 from store_config.identity import DEFAULT_USER, OPEN, OWNER
 from store_config.namespaces import private_namespace
 
-COUNTS = ("calls", "input_tokens", "cached_tokens", "output_tokens")
-"""`cached_tokens` are those of the input that the provider read from its cache."""
+COUNTS = ("calls", "input_tokens", "cached_tokens", "output_tokens", "failed_calls")
+"""`cached_tokens` are those of the input that the provider read from its cache. `failed_calls`
+ended in an error, or in an answer that was not the JSON asked for."""
+
+PURPOSES = {
+    "Confirmation": "confirmation",
+    "Repeats": "forgetting",
+    "Reflection": "reflection",
+    "Impersonal": "reflection",
+    "Summary": "summaries",
+}
+"""By the name in a call's `form:` tag. Every other call serves a reply."""
 
 
 class _Ledger:
-    """One event loop's own records, one for each user and day.
+    """One event loop's own records, one for each user, day and purpose.
 
     The store cannot add to a number atomically, so no two loops or processes share a record.
     """
@@ -37,13 +48,14 @@ class _Ledger:
         self.name = uuid.uuid4().hex
         self.locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def add(self, store: BaseStore, user: str, counts: dict[str, int]) -> None:
+    async def add(self, store: BaseStore, user: str, purpose: str, counts: dict[str, int]) -> None:
         day = datetime.now(UTC).date().isoformat()
-        namespace, key = private_namespace(user, "usage"), f"{day}-{self.name}"
+        namespace, key = private_namespace(user, "usage"), f"{day}-{purpose}-{self.name}"
         async with self.locks[user]:
             earlier = await store.aget(namespace, key)
-            total = {n: counts[n] + (earlier.value[n] if earlier else 0) for n in COUNTS}
-            await store.aput(namespace, key, {"kind": "usage", "day": day, **total}, index=False)
+            total = {n: counts.get(n, 0) + (earlier.value[n] if earlier else 0) for n in COUNTS}
+            about = {"kind": "usage", "day": day, "purpose": purpose}
+            await store.aput(namespace, key, about | total, index=False)
 
 
 _ledgers: WeakKeyDictionary[asyncio.AbstractEventLoop, _Ledger] = WeakKeyDictionary()
@@ -63,19 +75,33 @@ class Meter(AsyncCallbackHandler):
         message = getattr(response.generations[0][0], "message", None)
         if not (usage := getattr(message, "usage_metadata", None)):
             return  # as from the offline model, which costs nothing
-        try:
-            runtime: Runtime[Any] = get_runtime()
-        except RuntimeError:  # The call was made outside any graph, so it is no user's.
-            return
         details = usage.get("input_token_details", {})  # OpenAI's tiers prefix the name.
         cached = sum(n or 0 for name, n in details.items() if name.endswith("cache_read"))
         counts = {"calls": 1, "cached_tokens": cached}
-        counts |= {name: usage[name] for name in ("input_tokens", "output_tokens")}
-        if STREAM_USAGE in (tags or ()):
-            runtime.stream_writer({"usage": counts})
-        if runtime.store is not None and runtime.server_info:
-            ledger = _ledgers.setdefault(asyncio.get_running_loop(), _Ledger())
-            await ledger.add(runtime.store, _user(runtime), counts)
+        await _count(counts | {n: usage[n] for n in ("input_tokens", "output_tokens")}, tags or [])
+
+    async def on_llm_error(
+        self, error: BaseException, *, tags: list[str] | None = None, **kwargs: Any
+    ) -> None:
+        if isinstance(error, Exception):  # A run that its user stops has not failed.
+            await _count({"failed_calls": 1}, tags or [])
+
+    async def on_custom_event(self, name: str, data: Any, **kwargs: Any) -> None:
+        if name == INVALID_ANSWER:
+            await _count({"failed_calls": 1}, data["tags"])
+
+
+async def _count(counts: dict[str, int], tags: list[str]) -> None:
+    try:
+        runtime: Runtime[Any] = get_runtime()
+    except RuntimeError:  # The call was made outside any graph, so it is no user's.
+        return
+    if STREAM_USAGE in tags and "calls" in counts:
+        runtime.stream_writer({"usage": counts})
+    if runtime.store is not None and runtime.server_info:
+        purpose = next((p for form, p in PURPOSES.items() if form_tag(form) in tags), "replies")
+        ledger = _ledgers.setdefault(asyncio.get_running_loop(), _Ledger())
+        await ledger.add(runtime.store, _user(runtime), purpose, counts)
 
 
 def _user(runtime: Runtime[Any]) -> str:

@@ -24,7 +24,7 @@ async def report(
     user: User = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show unanswered questions, feedback, and tokens by user and day. For admins."""
+    """Show unanswered questions, feedback, and tokens by user, day and purpose. For admins."""
     async with connect(url, token, user) as server:
         figures = await server.run("report", {"days": days})
     if as_json:
@@ -48,6 +48,12 @@ async def report(
         f"Tokens: {sum(each['total_tokens'] for each in usage):,}",
         ["Day", "User", "Model calls", "Input", "Cached", "Output", "Total"],
         ([each["day"], each["user"], *(f"{each[name]:,}" for name in counts)] for each in usage),
+    )
+    counts = ("calls", "failed_calls", "total_tokens")
+    _table(
+        f"Failed model calls: {sum(each['failed_calls'] for each in figures['purposes']):,}",
+        ["Purpose", "Model calls", "Failed", "Tokens"],
+        ([e["purpose"], *(f"{e[name]:,}" for name in counts)] for e in figures["purposes"]),
     )
 
 

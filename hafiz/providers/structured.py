@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import structlog
+from langchain_core.callbacks import adispatch_custom_event
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -18,7 +19,15 @@ from hafiz.providers.endings import Incomplete, attempted, why_incomplete
 from hafiz.providers.surrogates import mended
 from store_config.text import DIGITS
 
+INVALID_ANSWER = "invalid_answer"
+"""The custom event that says a model did not fill its form."""
+
 log = structlog.get_logger(__name__)
+
+
+def form_tag(name: str) -> str:
+    """Tells traces and the report what a call is for."""
+    return f"form:{name}"
 
 
 def _strict(schema: dict[str, Any]) -> None:
@@ -49,7 +58,8 @@ async def ask_with_ending(
     model: BaseChatModel, form: type[F], messages: Sequence[BaseMessage]
 ) -> tuple[F | None, Incomplete | None]:
     """`ask`, and whether the reply was refused or cut short."""
-    config: RunnableConfig = {"tags": [TAG_NOSTREAM], "run_name": form.__name__}
+    tags = [TAG_NOSTREAM, form_tag(form.__name__)]
+    config: RunnableConfig = {"tags": tags, "run_name": form.__name__}
     caller: Runnable[Any, Any] = model
     if (model.profile or {}).get("structured_output"):
         schema = form.model_json_schema()
@@ -61,6 +71,8 @@ async def ask_with_ending(
     filled = parse(text, form)
     if filled is None and text:
         log.warning("invalid_model_output", form=form.__name__, characters=len(text))
+        with suppress(RuntimeError):  # outside a run
+            await adispatch_custom_event(INVALID_ANSWER, {"tags": tags})
     return filled, why_incomplete(raw)
 
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import uuid
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
@@ -19,6 +20,7 @@ from hafiz.client import Failure
 from hafiz.server.files import STORE, THREADS
 from store_config.namespaces import label
 from tests.support.clients import ASK_LEAVE, api, eventually, memories, run, threads
+from tests.support.openai_mock import Error
 from tests.support.server import Server
 
 
@@ -64,6 +66,22 @@ def test_every_model_call_of_every_graph_is_counted(server, key, mock, reported)
 
 
 @slow
+def test_tokens_are_told_by_purpose_and_failed_calls_apart(server, key, admin_key, mock, reported):
+    def reflection():
+        rows = run(server, admin_key, "report")["purposes"]
+        return Counter(next((row for row in rows if row["purpose"] == "reflection"), {}))
+
+    thread, before = ask(server, key, "Hello")[0].rpartition("/")[2], reflection()
+    for answer in (Error(404), "Lovely chat!", '{"facts": []}'):
+        mock.script(answer)
+        run(server, key, "reflect", thread_id=thread)
+    after = reflection()
+    assert [after[n] - before[n] for n in ("calls", "failed_calls", "total_tokens")] == [2, 2, 30]
+    assert sum(row["failed_calls"] for row in reported("usage")) == 2
+    assert "reflection" in server.cli("report", "--token", admin_key).stdout
+
+
+@slow
 def test_admins_see_what_users_are_told_until_it_is_erased(server, key, admin_key, user, reported):
     ask(server, key, f"search: Is there a gym? [red]\x1b[2J {user}")
     path, secret = ask(server, key, "search: Is there a therapist?", private=True)
@@ -95,7 +113,8 @@ async def test_a_question_that_is_hidden_or_that_the_team_has_answered_is_left_o
     }
     at = datetime.now(UTC).isoformat()
     for text, flags in episodes.items():
-        episode = {"text": text, "at": at, "unanswered": True} | flags
+        episode = {"kind": "episodic", "version": 1, "text": text, "at": at, "unanswered": True}
+        episode |= flags
         await store.aput(("users", "sara", "episodic"), text, episode, index=False)
     await store.aput(("team", "memory"), "pool", {"when": "is there a pool?"}, index=False)
     admin = SimpleNamespace(user=SimpleNamespace(identity="root", permissions=["admin"]))
