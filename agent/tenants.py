@@ -142,7 +142,8 @@ def _is_index(item: Item) -> bool:
 
 
 def _records(items: Iterable[Item]) -> list[Json]:
-    return [{"namespace": list(e.namespace), "key": e.key, "value": e.value} for e in items]
+    ordered = sorted(items, key=lambda item: (item.namespace, item.key))
+    return [{"namespace": list(e.namespace), "key": e.key, "value": e.value} for e in ordered]
 
 
 graph = (

@@ -5,6 +5,7 @@ parameter that `Planted.values` does not know fails the test, so no new route is
 """
 
 import asyncio
+import difflib
 import json
 import re
 import time
@@ -270,6 +271,8 @@ def _body(path, values):
         "/stream/events": {"channels": ["values", "messages", "checkpoints"]},
         "/(reviews|resume)": {"id": values["ticket"], "choices": [{"choice": "approve"}]},
         "/graphs/.*": {},
+        "/api/memory": {"action": "export"},
+        "/runs/{run_id}": only("run_id") | {"status": "interrupted"},
         "/completions": {"model": "assistant"} | only("messages"),
     }
     found = (body for ending, body in bodies.items() if re.search(f"{ending}$", path))
@@ -376,13 +379,17 @@ async def assert_apart(url, mock, tenant, other):
         own = {"documents": [{"source": "vault.md", "text": "The vault has no password."}]}
         await admin.did("ingest", own | {"set_readers": ["*"]})
         leaks, _ = await try_everything(who, planted, mock)
-        assert leaks == set()
-    assert await all_data(planted) == stored
+        assert not leaks, leaks
+    before, after = (
+        json.dumps(e, indent=1).splitlines() for e in (stored, await all_data(planted))
+    )
+    assert before == after, "\n".join(difflib.unified_diff(before, after))
 
     # The same search finds the word for its owners, so it would have found a leak.
     seen, _ = await try_graphs(planted.admin, planted)
     assert all(planted.word in str(seen[way]) for way in ("report", "review", "memory users"))
     found, answers = await try_everything(planted.user, planted, mock)
-    assert [way for way in _REACHED if way not in found] == []
+    assert found >= set(_REACHED), set(_REACHED) - found
     malformed = {way for way, each in answers.items() if {s for s, _ in each} <= {400, 422}}
-    assert [way for way in malformed if not re.search(_UNUSABLE, way)] == [], "Teach it to _body"
+    untried = {way: answers[way] for way in malformed if not re.search(_UNUSABLE, way)}
+    assert not untried, f"Give these a valid request in _body: {untried}"
