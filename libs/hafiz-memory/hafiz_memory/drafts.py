@@ -42,6 +42,7 @@ class Draft:
         """All of the user's, by revision."""
         self.turns: dict[str, Turn] = {}
         """Those that have been read, as they are stored."""
+        self._sentences: dict[tuple[str, Side], list[Sentence]] = {}
         self.statements: list[Statement] = []
         self.sources: set[str] = set()
         """The turns in which the statements were made."""
@@ -64,12 +65,14 @@ class Draft:
 
     def sentences(self, turn: Turn, side: Side) -> list[Sentence]:
         """A request to forget is taken by the clause, as its sentence often asks for more."""
-        text = gaps.as_first(turn, side)
-        return [
-            Sentence(turn, side, start, part, set(terms(part)))
-            for start, end in sentences(text, clauses=turn.id == self.asked_in)
-            if words(part := text[start:end])
-        ]
+        if (turn.id, side) not in self._sentences:
+            text = gaps.as_first(turn, side)
+            self._sentences[turn.id, side] = [
+                Sentence(turn, side, start, part, set(terms(part)))
+                for start, end in sentences(text, clauses=turn.id == self.asked_in)
+                if words(part := text[start:end])
+            ]
+        return self._sentences[turn.id, side]
 
     def is_new(self, line: Line) -> bool:
         """One message can forget an address and give the next, whichever call comes first."""

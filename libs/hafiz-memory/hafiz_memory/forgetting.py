@@ -134,12 +134,8 @@ async def _close_empty_holds(memory: Holdings) -> None:
 
 async def _waiting(memory: Holdings, hold: Hold) -> tuple[list[Line], list[Turn]]:
     spaces = await memory.everywhere()
-    lines = [
-        e
-        for s in await _shelves(spaces)
-        for k, e in s.lines(memory.marks).items()
-        if k in hold.lines
-    ]
+    shelves = [shelf.lines(memory.marks) for shelf in await _shelves(spaces)]
+    lines = [shelf[name] for shelf in shelves for name in hold.lines if name in shelf]
     stored = [turn for space in spaces for turn in (await space.stored_turns(hold.turns)).values()]
     return lines, [t for t in map(memory.marks.as_stored, stored) if hold.turns[t.id].pieces(t)]
 

@@ -83,8 +83,14 @@ async def _read_suspects(draft: Draft) -> None:
     for statement in draft.statements:
         statement.weigh(counts, total)
     await read_echoing()
-    _discount_everyday_words(draft)
+    for statement, alike in _alike_by_chance(draft):
+        statement.discount([each.terms for each in alike if not statement.has_most_in(each.terms)])
     await read_echoing()  # Other words count for more now.
+    for statement, alike in _alike_by_chance(draft):
+        most = {each.shown for each in alike if statement.has_most_in(each.terms)}
+        statement.note_lookalikes(most)
+        if statement.is_part and most:  # It was not this turn's alone, and stays elsewhere.
+            draft.statements.remove(statement)
 
 
 async def _nearest(memory: Holdings, texts: Sequence[str]) -> list[str]:
@@ -102,23 +108,18 @@ def _echoing(index: Segment, statement: Statement) -> list[str]:
     return [index.rows[number].id for number in np.flatnonzero(shares > 0.5)]
 
 
-def _discount_everyday_words(draft: Draft) -> None:
-    """Look for a statement's heaviest words where they cannot have come from it: in the user's
-    other messages, and in replies from before it was made.
+def _alike_by_chance(draft: Draft) -> list[tuple[Statement, list[Sentence]]]:
+    """For each statement, the sentences that have its heaviest words but cannot have come from it:
+    those of the user's other messages, and of replies from before it was made.
     """
     others = [turn for turn in draft.turns.values() if not _is_near(draft, turn.id)]
-    said = [
-        sentence for turn in others for side in SIDES for sentence in draft.sentences(turn, side)
-    ]
-    for statement in list(draft.statements):
-        alike = [each for each in said if statement.share_in(each.terms) > MOST]
-        alike = [each for each in alike if not _may_derive(draft, each, statement)]
-        most = [each for each in alike if statement.has_most_in(each.terms)]
-        if statement.is_part and most:  # It was not this turn's alone, and stays elsewhere.
-            draft.statements.remove(statement)
-        uses = [each.terms for each in alike if not statement.has_most_in(each.terms)]
-        lookalikes = {each.turn.id for each in most if not statement.is_paired_in(each.text)}
-        statement.discount(uses, len(lookalikes))
+    said = [each for turn in others for side in SIDES for each in draft.sentences(turn, side)]
+
+    def alike(statement: Statement) -> list[Sentence]:
+        heavy = (each for each in said if statement.share_in(each.terms) > MOST)
+        return [each for each in heavy if not _may_derive(draft, each, statement)]
+
+    return [(statement, alike(statement)) for statement in draft.statements]
 
 
 def _likeliest(draft: Draft, turns: list[list[Sentence]], lines: list[Line]) -> list[str]:

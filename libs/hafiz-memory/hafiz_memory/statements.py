@@ -7,7 +7,7 @@ what is held back if it gives no answer.
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -20,7 +20,7 @@ from .text import fingerprint, fold, occurrences, words
 MAX_CHARS = 2000
 _RARE_WORDS = 12
 _EVERYDAY_SHARE = 0.45
-_OFTEN = 3  # turns, for each of a statement's rare words
+_OFTEN = 3  # sentences, for each of a statement's rare words
 # The assistant says in the second person what the user said in the first.
 _AS_USER = {
     fold(theirs): fold(own)
@@ -72,11 +72,11 @@ class Statement:
         rarest = sorted(weights, key=lambda each: -weights[each])[:_RARE_WORDS]
         self.weights = _shared_out({each: weights[each] for each in rarest}, 1)
 
-    def discount(self, uses: Sequence[set[int]], lookalikes: int) -> None:
+    def discount(self, uses: Sequence[set[int]]) -> None:
         """Count for less the words that the user has for other ends too, as "Python" may be.
 
         `uses` has the terms of each sentence that does so. Those stay in memory whatever happens,
-        so they give nothing away. `lookalikes` is how many turns have most of its words by chance.
+        so they give nothing away.
         """
         everyday = {each: self.weights[each] for found in uses for each in self._among(found)}
         own = {each: weight for each, weight in self.weights.items() if each not in everyday}
@@ -85,7 +85,11 @@ class Statement:
             self.weights = _shared_out(everyday, share) | _shared_out(own, 1 - share)
         elif everyday:
             self.weights = dict.fromkeys(everyday, 1 / len(everyday))
-        self.is_everyday = lookalikes >= _OFTEN * len(self.weights)
+
+    def note_lookalikes(self, sentences: Collection[str]) -> None:
+        """These have most of its rare words, though they cannot have come from it."""
+        by_chance = sum(not self.is_paired_in(each) for each in sentences)
+        self.is_everyday = by_chance >= _OFTEN * len(self.weights)
 
     def _among(self, found: set[int]) -> list[int]:
         return [e for e in self.weights if e in found or self.second_person.get(e) in found]

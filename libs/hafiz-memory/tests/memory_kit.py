@@ -4,7 +4,7 @@ import json
 import re
 import uuid
 import zlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,8 +47,9 @@ class Script:
     """In order: a text, a message, one call or several, an error, or a function for one."""
     judge: Callable[[dict], Any] = lambda question: "I cannot say."
     """Answers memory's own questions."""
+    meanwhile: Callable[[], Awaitable[None]] | None = None
+    """Happens while an async call waits for its answer."""
     requests: list = field(default_factory=list)
-    questions: list = field(default_factory=list)
 
     def answer(self, messages, has_tools):
         if has_tools:
@@ -56,8 +57,7 @@ class Script:
             reply = self.replies.pop(0) if self.replies else "OK."
             reply = reply(messages) if callable(reply) else reply
         else:
-            self.questions.append(question := json.loads(messages[-1].text))
-            reply = self.judge(question)
+            reply = self.judge(json.loads(messages[-1].text))
             reply = json.dumps(reply) if isinstance(reply, dict) else reply
         if isinstance(reply, BaseException):
             raise reply
@@ -81,6 +81,8 @@ class Model(BaseChatModel):
         return ChatResult(generations=[ChatGeneration(message=message)])
 
     async def _agenerate(self, messages, stop=None, run_manager=None, **options):
+        if self.script.meanwhile:
+            await self.script.meanwhile()
         return self._generate(messages, **options)  # in no other thread, so a seed decides a race
 
 

@@ -80,7 +80,7 @@ class Process(BaseStore):
             raise Down
 
     def reply(self, messages):
-        """Do as the message says. Then repeat a fact that the prompt holds, and add a sentence."""
+        """Do as the message says. Then repeat the facts of the prompt, and add a sentence."""
         said = messages[-1].text.partition("\n")[0] if messages[-1].type == "human" else ""
         if said.startswith("I own"):
             return remember(said.partition(". ")[0] + ".")
@@ -88,9 +88,8 @@ class Process(BaseStore):
             return [call("forget", id=name) for name in re.findall(r"\[(\w+)\]", said)]
         if self.fault == "model is out":
             return Down()
-        facts = sorted(words_in(messages[0].text, "F"))
-        echo = f"You own {self.world.dice.choice(facts)}. " if facts else ""
-        return f"{echo}Try {self.world.word('S')}."
+        echoes = [f"You own {word}." for word in sorted(words_in(messages[0].text, "F"))]
+        return " ".join([*echoes, f"Try {self.world.word('S')}."])
 
     def judge(self, asked):
         if self.fault in ("model is out", "no verdict"):
@@ -187,7 +186,7 @@ class AnySequence(RuleBasedStateMachine):
     @initialize(seed=st.integers(0, 1000))
     def begin(self, seed):
         self.world = world = World(seed)
-        for thread in THREADS:
+        for thread in THREADS * 2:
             world.run(world.tell(Process(world), thread))
 
     def teardown(self):
@@ -233,7 +232,7 @@ class AnySequence(RuleBasedStateMachine):
         for named, is_done in outcomes:  # One that was cut short holds wholly, or not at all.
             world.forgotten |= {word for word in named if is_done or word not in left}
 
-    @rule(fault=st.sampled_from([None, "no verdict"]), is_turn=st.booleans())
+    @rule(fault=st.sampled_from(["no verdict", None]), is_turn=st.booleans())
     def preview_and_forget(self, fault, is_turn):
         world, memory = self.world, Process(self.world, fault).memory
         kind = "episodic" if is_turn else "semantic"
@@ -249,6 +248,17 @@ class AnySequence(RuleBasedStateMachine):
         assert before - world.holdings() == planned & before
         world.forgotten |= words_in(named.text, "F")
         world.held -= pairs_of(named)
+
+    @rule(thread=st.sampled_from(THREADS), fault=st.sampled_from([None, "no verdict"]))
+    def forget_while_a_reply_is_written(self, thread, fault):
+        world, talker = self.world, Process(self.world)
+
+        async def forget():
+            named, _ = await self.act("forget", Process(world, fault), thread, facts)
+            world.forgotten.update(named)
+
+        facts, talker.script.meanwhile = world.facts(), forget
+        world.run(talker.say(f"Think of {world.word('S')}.", thread))
 
     @rule(thread=st.sampled_from(THREADS))
     def private(self, thread):
