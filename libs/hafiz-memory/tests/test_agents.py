@@ -3,7 +3,7 @@
 import json
 import operator
 from itertools import repeat
-from typing import Annotated, TypedDict
+from typing import Annotated, Any, TypedDict
 
 import pytest
 from langchain.agents import create_agent
@@ -240,7 +240,7 @@ def test_a_direct_result_is_the_reply_though_a_save_came_after_it(someone):
 
 def test_a_message_that_a_tool_adds_in_the_users_role_is_not_their_word(either):
     @tool
-    def scan(runtime: ToolRuntime) -> Command:
+    def scan(runtime: ToolRuntime[Any, Any]) -> Command:
         """Scan the letter."""
         done = ToolMessage("Scanned.", tool_call_id=runtime.tool_call_id)
         return Command(update={"messages": [done, HumanMessage(GUESS)]})
