@@ -21,41 +21,66 @@ app = typer.Typer()
 
 ROOM = {"user": 7_000, "assistant": 3_000}
 """The characters that a baseline may recall of each side."""
+NOISE = Path(__file__).with_name("noise.txt").read_text("utf-8").splitlines()
+"""Model-written messages that have nothing to do with any of the chats."""
+LANGUAGES = ("English", "Arabic", "Persian")
+"""Each has a third of NOISE, in this order."""
 
 
 @app.command()
 def beam(
     folder: Path, peers: Annotated[Path | None, typer.Option(help="The Python with mem0.")] = None
 ) -> None:
-    """The share of each question's evidence that is in the first request."""
+    """The share of each question's evidence that is in the first request, and the noise."""
     chats = [json.loads(path.read_bytes()) for path in sorted(folder.glob("chat-*.json"))]
-    report("Hafiz", chats, [asyncio.run(_recalled(chat)) for chat in chats])
+    recalled, noise = zip(*(asyncio.run(_recalled(chat)) for chat in chats), strict=True)
+    report("Hafiz", chats, list(recalled))
+    _report_noise(noise)
     report("BM25", chats, list(map(_by_keywords, chats)))
     if peers:
         report("mem0", chats, _by_mem0(chats, peers))
 
 
 def turns_of(chat: Any) -> list[dict[str, str]]:
+    if "items" in chat:
+        return [{"user": item["text"], "assistant": item["reply"]} for item in chat["items"]]
     return [turn for session in chat["sessions"] for turn in session]
 
 
 async def play(hafiz: Scripted, chat: Any) -> None:
+    """A chat that comes as `items` is imported."""
+    if "items" in chat:
+        await hafiz.act("user", "import", items=chat["items"])
+        return
     for number, turn in enumerate(turns_of(chat)):
         await hafiz.say("user", turn["user"], turn["assistant"], thread=f"t{number // 5}")
 
 
-async def ask(hafiz: Scripted, chat: Any) -> list[tuple[str, int]]:
+async def ask(hafiz: Scripted, questions: list[str]) -> list[tuple[str, int]]:
     """Each question's request, and by how much it is longer than a new user's."""
-    questions = [each["question"] for each in chat["questions"]]
     bare = len(await hafiz.say("nobody", "?", learn=False)) - 1
     sent = [await hafiz.say("user", question, learn=False) for question in questions]
     return [(text, len(text) - len(q) - bare) for text, q in zip(sent, questions, strict=True)]
 
 
-async def _recalled(chat: Any) -> list[tuple[str, int]]:
+async def _recalled(chat: Any) -> tuple[list[tuple[str, int]], list[int]]:
+    """What its questions get, and the characters that each message of NOISE gets."""
     async with sqlite_store() as store:
         await play(hafiz := Scripted(store), chat)
-        return await ask(hafiz, chat)
+        recalled = await ask(hafiz, [each["question"] for each in chat["questions"]])
+        return recalled, [size for _, size in await ask(hafiz, NOISE)]
+
+
+def _report_noise(chats: Iterable[list[int]]) -> None:
+    sizes = defaultdict[str, list[int]](list)
+    for chat in chats:
+        for number, size in enumerate(chat):
+            sizes[LANGUAGES[number * len(LANGUAGES) // len(NOISE)]].append(size)
+    for language, each in sizes.items():
+        print(
+            f"Noise in {language}: {statistics.mean(each):,.0f} characters on average, "
+            f"{max(each):,} at most; {sum(size > 1500 for size in each)} of {len(each)} over 1,500"
+        )
 
 
 def _pieces(chat: Any) -> dict[str, str]:

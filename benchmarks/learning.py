@@ -18,7 +18,9 @@ from agent.memory_graphs import reflect
 from benchmarks.common import Locomo, sqlite_store
 from benchmarks.scripted import Scripted
 from hafiz.evaluation.locomo import read_conversations
+from hafiz_memory import Line, MemoryClient, Scope
 from hafiz_memory.text import fold
+from store_config.embeddings import embeddings
 
 FOLDER = Path(__file__).with_name("lessons")
 TASKS = [json.loads(line) for line in (FOLDER / "tasks.jsonl").read_text("utf-8").splitlines()]
@@ -58,7 +60,7 @@ async def measure(others: list[Any], model: str, every: int) -> dict[str, list[b
             [turn] = await hafiz.act("teacher", "list", kind="episodic", limit=1)
             lesson = task["lesson"] | {"turn": turn["id"], "for_team": True}
             lesson["replaces"] = comments[0]["id"] if comments else None
-            with hafiz.answering(json.dumps({"lessons": [lesson]})):
+            with hafiz.answering(json.dumps({"lessons": [lesson]}), '{"impersonal": true}'):
                 graph: Any = reflect.copy({"store": store})
                 await graph.ainvoke({"thread_id": thread}, context={"user_id": "teacher"})
 
@@ -70,10 +72,13 @@ async def measure(others: list[Any], model: str, every: int) -> dict[str, list[b
                 found[f"{whose}, another task's turn"] += rest
             for text in UNRELATED:
                 sent = await hafiz.say(user, text, learn=False)
-                found[f"{whose}, an unrelated turn"] += [t["lesson"]["text"] in sent for t in TASKS]
-            for each in await hafiz.act("admin", "list", for_team=True):
-                if each["status"] == "proposed":
-                    await hafiz.act("admin", "approve", id=each["id"], for_team=True)
+                shown = [each["lesson"]["text"] in sent for each in TASKS]
+                found[f"{whose}, an unrelated turn"] += shown
+                found[f"{whose}, an unrelated turn has any lesson"].append(any(shown))
+            admin = MemoryClient(store, Scope(user="admin"), admin=True, embedder=embeddings)
+            for each in await admin.alist(for_team=True):
+                if isinstance(each, Line) and each.status == "proposed":
+                    await admin.aapprove(each.id, for_team=True)
         if model:
             found["right after"] = [await is_right(hafiz, t, model) for t in TASKS[::every]]
     return found

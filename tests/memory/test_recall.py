@@ -2,9 +2,12 @@
 
 import re
 
+import numpy as np
 import pytest
+from langgraph.store.memory import InMemoryStore
 
-from hafiz_memory import Refused
+from hafiz_memory import Limits, MemoryClient, Refused, Scope
+from hafiz_memory.terms import terms
 from store_config.namespaces import user_namespace
 from tests.memory.support import found_by, held, prompt, tell
 from tests.support.graphs import on
@@ -16,6 +19,22 @@ CHATTER = [
 FILLER = " ".join(
     f"Item {n} on the agenda was postponed until the next meeting." for n in range(40)
 )
+
+
+def client_with(items, unrelated=0.0):
+    """Its embedder counts words, and gives texts that share none the cosine `unrelated`."""
+
+    def embed(texts):
+        counts = [
+            np.bincount([t % 999 for t in terms(text)] or [999], None, 1000) for text in texts
+        ]
+        scale = (1 - unrelated) ** 0.5
+        return [[*(each * scale / np.linalg.norm(each)), unrelated**0.5] for each in counts]
+
+    index = None if unrelated is None else {"embed": embed, "dims": 1001}
+    client = MemoryClient(InMemoryStore(index=index), Scope(user="u"))
+    client.import_items(items)
+    return client
 
 
 def notes_in(request):
@@ -274,3 +293,104 @@ async def test_a_turn_makes_few_trips_to_the_store(hafiz, store, monkeypatch):
     monkeypatch.setattr(type(store), "abatch", counted)
     await hafiz.say("What do I like?")
     assert len([trip for trip in trips if "users" in str(trip)]) <= 5
+
+
+@pytest.mark.parametrize("unrelated", [0.0, 0.8, None])
+def test_only_a_message_about_the_history_gets_much_of_it_with_any_embedder(unrelated):
+    work = [{"text": f"Invoice {n} for paper was filed.", "at": "2020-01-01"} for n in range(30)]
+    later = [{"text": f"Meeting {n} is over.", "at": "2021-01-01"} for n in range(60)]
+    client = client_with([*work, *later], unrelated)
+    client.remember("Name the tax rate", kind="lesson", when="Drafting an invoice")
+    for message in ("A recipe for a dessert, please", "أعطني لغزًا", "چرا آسمان آبی است؟"):
+        assert "nvoice" not in client.recall(message).text
+    assert len(client.recall("Fold a paper crane for my niece's birthday").text) <= 1500
+    assert client.recall("Which paper invoices were filed?").text.count("Invoice") == 30
+
+
+@pytest.mark.parametrize("unrelated", [0.0, 0.8, None])
+def test_of_a_few_turns_the_one_that_matches_is_recalled(unrelated):
+    said = ["My hive is called Clover", "The tram was late", "I bought new shoes"]
+    items = [{"text": text, "at": f"2020-01-0{n + 1}"} for n, text in enumerate(said)]
+    notes = client_with(items, unrelated).recall("Remind me what name I gave the hive").notes
+    assert ("Clover" in notes, "tram" in notes) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("filler", "end", "asked"),
+    [
+        ("The parcel came late again. ", "The order number is 48213.", "What became of 48213?"),
+        ("وصل الطرد متأخرًا مرة أخرى. ", "رقم الطلب هو ٤٨٢١٣.", "ماذا حدث للطلب 48213؟"),
+        ("بسته باز هم دیر رسید. ", "شماره سفارش ۴۸۲۱۳ است.", "شماره سفارشم چند بود؟"),
+    ],
+)
+def test_a_number_at_the_end_of_a_long_old_turn_is_recalled(filler, end, asked):
+    later = [{"text": f"{filler}{n}", "at": "2021-01-01"} for n in range(70)]
+    client = client_with([{"text": filler * 90 + end, "at": "2019-01-01"}, *later])
+    assert end in client.recall(asked).notes
+
+
+def test_a_request_under_a_long_paste_recalls_what_it_would_alone():
+    quote = {"text": "The caterer quoted 3,140 crowns for the farewell dinner.", "at": "2019-01-01"}
+    agendas = [{"text": f"Agenda item {n} was postponed", "at": "2019-06-01"} for n in range(60)]
+    client = client_with([quote, *agendas, *CHATTER])
+    client.remember("Use a table with owners", kind="lesson", when="Turn these notes into minutes")
+    assert "3,140" in client.recall(f"{FILLER}\nWhat did the caterer quote for the dinner?").notes
+    assert "table with owners" in client.recall(f"{FILLER}\nTurn these notes into minutes").notes
+
+
+def test_what_was_told_five_times_is_recalled_with_its_five_days():
+    days = [f"2019-05-{n:02}" for n in (2, 7, 11, 20, 26)]
+    client = client_with([*({"text": "I went swimming today.", "at": d} for d in days), *CHATTER])
+    notes = client.recall("How many times did I go swimming this month?").notes
+    assert notes.count("I went swimming") == 1
+    assert "5 times" in notes
+    assert sorted(re.findall(r"2019-05-\d\d", notes)) == days
+
+
+async def test_a_turn_that_is_read_whole_keeps_its_lines_and_tabs(hafiz, openai):
+    openai.script("for r in rows:\n    # skip refunds\n    n += r")
+    await hafiz.say("Name\tMon\tTue\nAida\t\tearly")
+    [turn] = await hafiz.memory("list")
+    read = await found_by(hafiz, openai, "read_memory", id=turn["id"])
+    assert "\n    Name\tMon\tTue\n    Aida\t\tearly" in read
+    assert "\n    for r in rows:\n        # skip refunds\n        n += r" in read
+
+
+def test_a_reply_comes_with_what_the_user_said_to_it():
+    client = client_with([])
+    client.record(FILLER, "The ferry leaves at nine.", thread="a", at="2019-01-01T10:00")
+    client.record(
+        f"No, that is wrong: at ten. {FILLER}", "Sorry.", thread="a", at="2019-01-01T11:00"
+    )
+    client.import_items(CHATTER)
+    notes = client.recall("When does the ferry leave?").notes
+    assert re.search("leaves at nine.*\n.*user: No, that is wrong: at ten", notes)
+
+
+def test_the_last_conversation_says_what_it_skips_and_repeats_nothing():
+    said = ["Plan a trip to Muscat", "By car", "In March", "Book the hotel"]
+    client = client_with([{"text": text, "at": "2020-01-01", "thread": "a"} for text in said])
+    notes = client.recall("Muscat").notes
+    assert "the 2 turns between are not shown" in client.recall("Hello").notes
+    assert notes.count("Muscat") == 1
+
+
+def test_of_a_reply_that_matches_by_its_question_the_substance_is_shown():
+    greeting, advice = "Certainly, what a fine idea that is! " * 8, "Prune in late winter. " * 13
+    turn = {
+        "text": "How do I care for roses?",
+        "reply": f"{greeting}\n{advice}",
+        "at": "2019-01-01",
+    }
+    client = client_with([turn, *CHATTER])
+    client = MemoryClient(client.unread().store, client.scope, limits=Limits(recall_chars=800))
+    notes = client.recall("roses").notes
+    assert ("Prune" in notes, "Certainly" in notes) == (True, False)
+
+
+def test_facts_share_a_date_and_a_vital_one_is_marked():
+    months = [{"kind": "fact", "text": f"Stamp {n}", "at": f"2020-{n:02}-01"} for n in range(1, 13)]
+    client = client_with(months)
+    client.remember("I am allergic to sesame", always=True)
+    system = client.recall("Hello").system
+    assert (system.count("Said on"), system.count("(vital)")) == (2, 1)

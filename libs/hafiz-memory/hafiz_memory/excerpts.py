@@ -51,7 +51,7 @@ def excerpts(
         whole, text, end = turn.side(side), "", 0
         for span in (span for span in spans if span.side == side):
             text += " … " * (span.start > end) + whole[max(span.start, end) : span.end]
-            end = span.end
+            end = max(end, span.end)
         if not (whole and end):
             continue
         text += " …" * (end < len(whole))

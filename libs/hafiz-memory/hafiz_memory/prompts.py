@@ -4,7 +4,6 @@ Facts and rules go into the system prompt, which changes only when they do, so p
 What matches this turn goes after the user's message, as notes that are never saved.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
@@ -12,12 +11,14 @@ from typing import NamedTuple
 
 from . import recall
 from .blocking import gather
-from .excerpts import LINE_OVERHEAD, dated, day_of, excerpts, name_of, told
+from .excerpts import dated, day_of, name_of, told
 from .holdings import Holdings
-from .recall import Hit, Queries, Span, scored_pieces
-from .records import MAX_RULES, RULES, Kind, Line, Side, Turn, chronological
+from .past import Past
+from .recall import Hit
+from .records import MAX_RULES, RULES, Kind, Line, Turn
+from .scores import Queries
 from .shelves import Shelf
-from .text import fingerprint, pieces
+from .text import fingerprint
 
 GUIDANCE = """\
 ## Memory
@@ -46,7 +47,7 @@ _OPERATORS = {
 }
 _LEFT_OUT = "({} more are left out. search_memory finds them.)"
 
-_USERS_SHARE, _WEAK_SHARE, _LINES_SHARE = 0.75, 0.15, 0.25  # of the room for notes
+_LINES_SHARE = 0.25  # of the room for notes
 # A lesson's similarity and share of keywords add up to its fit. Each example is one more chance
 # of matching by accident, so it raises the bar.
 _MAX_LESSONS, _MAY_APPLY, _PER_EXAMPLE, _APPLIES = 4, 0.32, 0.015, 0.45
@@ -100,26 +101,13 @@ async def recalled(
     parts = _matching_lines(memory, found, [hit for each in matches for hit in each], zone)
 
     hits = await recall.find_turns(memory, queries if await _has_past(memory, in_sight) else {})
-    hits = [hit for hit in hits if hit.record.id not in in_sight]
-    last, skipped = await _last_conversation(memory, in_sight) if len(in_sight) <= 2 else ([], 0)
-    opening = _ends_of(last)
     said = frozenset[str]().union(*(each.said for each in constants))
-    room = memory.limits.recall_chars - len("\n".join(parts))
-    spans, remarks = _fitting(hits, opening, said, room, zone)
-    for turn in frozenset[str | None]().union(*(each.corrected for each in constants)):
-        remarks[str(turn)].append("since corrected")
-
-    turns = {turn.id: turn for turn in [*last, *(hit.record for hit in hits)]}
-    found.turns = sorted((turns[name] for name in {s.id for s in spans}), key=chronological)
-    between = f" (the {skipped} turns between are not shown)" * bool(skipped)
-    for heading, chosen in (
-        ("From earlier conversations:", [span for span in spans if span not in opening]),
-        (f"The last conversation began and ended so{between}:", opening),
-    ):
-        if lines := [
-            text for t in found.turns for text in excerpts(t, chosen, zone, remarks[t.id])
-        ]:
-            parts += [heading, *lines]
+    past = Past(in_sight, said, zone, memory.limits.recall_chars - len("\n".join(parts)))
+    if len(in_sight) <= 2:  # A conversation that has just begun may go on from the last.
+        await past.add_last_conversation(memory)
+    past.add_matches(hits)
+    found.turns = past.turns
+    parts += past.written({turn for each in constants for turn in each.corrected})
     found.notes = "\n".join(parts)
     return found
 
@@ -209,51 +197,3 @@ def _matching_lines(
 
 def _fit(hit: Hit[Line]) -> float:
     return hit.match.meaning + hit.match.keywords / 4 - _PER_EXAMPLE * len(hit.record.examples)
-
-
-async def _last_conversation(memory: Holdings, in_sight: Collection[str]) -> tuple[list[Turn], int]:
-    """Its first turn and its last, and how many lie between."""
-    rows = await memory.keywords.latest(100)
-    rows = [row for row in rows if row.id not in in_sight and row.id not in memory.marks.left]
-    own = [row.id for row in rows if row.sitting == rows[-1].sitting]
-    turns = await memory.recallable((await memory.turns(own[:1] + own[-1:])).values())
-    return turns, max(len(own) - 2, 0)
-
-
-def _ends_of(turns: Sequence[Turn]) -> list[Span]:
-    """The start of the first message, and of both sides of the last turn."""
-    sides: list[tuple[Turn, Side]] = [(turn, "text") for turn in turns]
-    sides += [(turn, "reply") for turn in turns[-1:]]
-    return [Span(turn.id, side, *at) for turn, side in sides for at in pieces(turn.side(side))[:1]]
-
-
-def _fitting(
-    hits: Sequence[Hit[Turn]], first: list[Span], said: Collection[str], room: float, zone: tzinfo
-) -> tuple[list[Span], defaultdict[str, list[str]]]:
-    """The best pieces that fit, and remarks on their turns.
-
-    The user's side has most of the room, as replies are so long.
-    """
-    chosen, shown_in = dict.fromkeys(first), dict[str, str]()
-    also_on = defaultdict[str, list[str]](list)
-    used, weak_room = sum(s.end - s.start + LINE_OVERHEAD for s in first), _WEAK_SHARE * room
-    by_id = {hit.record.id: hit for hit in hits}
-    near = {hit.record.thread for hit in hits if hit.close}
-    limits: dict[Side, float] = {"text": _USERS_SHARE * room, "reply": room}
-    for side, limit in limits.items():
-        scores = {s: n for hit in hits for s, n in scored_pieces(hit, side).items()}
-        for span in sorted(scores, key=lambda span: -scores[span]):
-            turn, cost = by_id[span.id].record, span.end - span.start + LINE_OVERHEAD
-            is_weak = turn.thread not in near
-            if span in chosen or used + cost > limit or (is_weak and cost > weak_room):
-                continue
-            if (mark := fingerprint(turn.side(side)[span.start : span.end])) in said:
-                continue
-            if mark not in shown_in:
-                shown_in[mark], chosen[span] = turn.id, None
-                used, weak_room = used + cost, weak_room - cost * is_weak
-            elif side == "text" and shown_in[mark] != turn.id:  # Said twice is not said once.
-                also_on[shown_in[mark]].append(day_of(turn, zone))
-                used += 12
-    remarks = {name: [f"also said on {', '.join(sorted(days))}"] for name, days in also_on.items()}
-    return list(chosen), defaultdict(list, remarks)

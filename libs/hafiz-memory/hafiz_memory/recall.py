@@ -2,42 +2,46 @@
 
 import math
 import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
-
-import numpy as np
 
 from . import similarity
 from .blocking import gather
 from .holdings import Holdings
-from .records import SIDES, Line, Side, Turn, chronological, key_of, microseconds, parse_time
+from .records import Line, Side, Turn, chronological, key_of, microseconds, parse_time
+from .scores import (
+    ALL_TIME,
+    DEPTH,
+    KeywordScores,
+    Match,
+    Period,
+    Piece,
+    Queries,
+    Talk,
+    above,
+    floor,
+    idf,
+    share_with_neighbours,
+)
 from .segments import FULL_WEIGHT, Row, Segment, checksum, weighted
 from .shelves import Shelf
-from .terms import term, terms, tokens
+from .terms import terms
 from .text import pieces
 
 R = TypeVar("R", Line, Turn)
-Queries = Mapping[str, float]
-"""Each text to search for, with its weight."""
 
-DEPTH = 50  # A match counts by how far it stands above the one in this place.
-_MAX_TERMS = 28  # Each costs a read of every large segment.
-_NOISE = 0.15  # Unrelated texts are about this similar.
-_CLOSE_MEANING, _CLOSE_KEYWORDS = 0.25, 0.25
+_NOISE = 0.15  # Unrelated texts are often this similar.
+_CLOSE_KEYWORDS = 0.25
+# How widely the similarities of unrelated texts vary, and the least that counts as a match.
+_SPREAD, _LEAST_BAR = 0.11, 0.2
+_NEAR_BEST = 0.7
+_LINES_BAR = 0.3  # A line is short, so it costs less to show one too many than to miss one.
+# A text that is so similar to nonsense is vague. Its lead is how much closer it is to the query.
 _VAGUE, _LEAD, _CLEAR_LEAD = 0.4, 0.1, 0.25
-# Replies are long, and would drown what the user said. So their keywords count for less, and a
-# piece of one gets little of its turn's score.
-_SIDE_WEIGHTS, _SHARED = {"text": 1, "reply": 0.5}, {"text": 1, "reply": 0.15}
-# A short turn such as "Biscuit." means little alone, so it shares in the scores of those around it.
-_NEIGHBOURS, _SAME_SITTING, _SHORT = {-2: 0.2, -1: 0.3, 1: 0.4, 2: 0.2}, 0.2, 300
 _LINE_WEIGHT = 2
-
-
-class Piece(NamedTuple):
-    side: Side
-    number: int
+_FOLLOWED = 3  # So many of the best turns come with the one after them.
 
 
 class Span(NamedTuple):
@@ -49,40 +53,14 @@ class Span(NamedTuple):
     end: int
 
 
-class Period(NamedTuple):
-    """In microseconds, with both ends included."""
-
-    start: float = -math.inf
-    end: float = math.inf
-
-    def has(self, when: int) -> bool:
-        return self.start <= when <= self.end
-
-
-ALL_TIME = Period()
-
-
-@dataclass
-class Match:
-    """How well a memory answers the queries."""
-
-    score: float = 0
-    meaning: float = 0
-    """Its similarity to the closest query, from 0 for unrelated texts to 1."""
-    keywords: float = 0
-    """About the share of a query's weight that it holds."""
-    pieces: defaultdict[Piece, float] = field(default_factory=lambda: defaultdict(float))
-    """What keywords add to the score of each piece of a turn."""
-
-    @property
-    def total(self) -> float:
-        return self.score + max(self.pieces.values(), default=0)
-
-
 @dataclass
 class Hit(Generic[R]):
     record: R
     match: Match = field(default_factory=Match)
+    bar: float = _LEAST_BAR
+    """The similarity from which it matches by meaning."""
+    next: Turn | None = None
+    """The turn after one of the best, in which the user may have corrected its reply."""
 
     @property
     def score(self) -> float:
@@ -91,19 +69,27 @@ class Hit(Generic[R]):
     @property
     def close(self) -> bool:
         """Whether it matches a query itself, rather than being the best of a poor lot."""
-        return self.match.meaning >= _CLOSE_MEANING or self.match.keywords >= _CLOSE_KEYWORDS
+        return self.match.meaning >= self.bar or self.match.keywords >= _CLOSE_KEYWORDS
 
 
 AnyHit = Hit[Line] | Hit[Turn]
 
 
 def scored_pieces(hit: Hit[Turn], side: Side) -> dict[Span, float]:
-    """The best piece has about the turn's score, and the others less."""
-    return {
-        Span(hit.record.id, side, *span): hit.match.score * _SHARED[side]
-        + hit.match.pieces.get(Piece(side, number), 0)
-        for number, span in enumerate(pieces(hit.record.side(side)))
-    }
+    """Each piece has a part of its turn's score, and what its own keywords add."""
+    spans = [Span(hit.record.id, side, *at) for at in pieces(hit.record.side(side))]
+    own = [hit.match.pieces.get(Piece(side, number), 0) for number in range(len(spans))]
+    if side == "text":
+        return {span: hit.match.score + added for span, added in zip(spans, own, strict=True)}
+    # A reply has many pieces, so those with the query's words take its score. If none has any, the
+    # second does, as the first is mostly a greeting. The last counts for more: it often sums up.
+    shares = [hit.match.shares.get(Piece(side, number), 0) for number in range(len(spans))]
+    if not any(shares):
+        shares = [number == min(1, len(spans) - 1) for number in range(len(spans))]
+    if len(shares) > 2:
+        shares[-1] += max(shares) / 2
+    parts = [(1 + 2 * share / max(shares)) / 3 for share in shares]
+    return {s: hit.score * part + added for s, part, added in zip(spans, parts, own, strict=True)}
 
 
 def queries_for(said: Sequence[str]) -> dict[str, float]:
@@ -162,6 +148,7 @@ async def find_lines(
     """The current lines that match. A match on what used to be true leads to what is true now."""
     lines, current = shelf.lines(memory.marks), shelf.current(memory.marks)
     hits: dict[str, Hit[Line]] = {}
+    bar = min(_by_chance(len(current)), _LINES_BAR)
     for query, weight in queries.items() if current else ():
         found = (
             await similarity.by_meaning(memory, shelf.place.namespace, query, depth)
@@ -170,12 +157,12 @@ async def find_lines(
         )
         meaning = {item.key: item.score or 0.0 for item in found}
         keywords = _lines_by_keyword(memory, shelf, query, depth)
-        floors = _floor(meaning.values(), _NOISE), _floor(keywords.values())
+        floors = floor(meaning.values(), _NOISE), floor(keywords.values())
         for key in (meaning.keys() | keywords.keys()) & lines.keys():
             if (line := current.get(lines[key].id)) and line.status == "active":
                 similar, shared = meaning.get(key, 0), keywords.get(key, 0)
-                match = hits.setdefault(line.id, Hit(line)).match
-                score = _above(similar, floors[0]) + _above(shared, floors[1])
+                match = hits.setdefault(line.id, Hit(line, bar=bar)).match
+                score = above(similar, floors[0]) + above(shared, floors[1])
                 match.score = max(match.score, _LINE_WEIGHT * weight * score)
                 match.meaning = max(match.meaning, similar)
                 match.keywords = max(match.keywords, shared)
@@ -216,115 +203,44 @@ async def find_turns(
     stored = memory.parse_turns(item for items in similar for item in items)
     matches = defaultdict[str, Match](Match)
     for items, weight in zip(similar, queries.values(), strict=True):
-        floor = _floor([item.score or 0 for item in items], _NOISE, DEPTH // (1 + (weight < 1)))
+        least = floor([item.score or 0 for item in items], _NOISE, DEPTH // (1 + (weight < 1)))
         for item in items:
             match = matches[item.key]
-            match.score += weight * _above(item.score or 0, floor)
+            match.score += weight * above(item.score or 0, least)
             match.meaning = max(match.meaning, item.score or 0)
 
-    keywords = _KeywordScores(queries, sum(head.pieces for head in heads), depth, period)
+    keywords = KeywordScores(queries, sum(head.pieces for head in heads), depth, period)
     segments = await memory.keywords.find(keywords.terms)
-    rows = keywords.add(segments, matches)
-    times = map(_time_of, stored.values())
-    near = await memory.keywords.rows_near([*times, *(row.when for row in rows.values())])
-    _share_with_neighbours([row for row in near if row.id not in memory.marks.left], matches)
+    whole = Segment.merged(segments) if segments else Segment.of([])
+    times = [*map(_time_of, stored.values()), *(row.when for row in keywords.add(whole, matches))]
+    near = await memory.keywords.rows_near(times)
+    talk = Talk(row for row in near if row.id not in memory.marks.left)
+    share_with_neighbours(talk, keywords.in_context(whole, talk), matches)
 
-    best = sorted(matches.keys() - memory.marks.left, key=lambda key: -matches[key].total)
-    best = best[: depth + DEPTH // 2]
+    best = sorted(matches.keys() - memory.marks.left, key=lambda key: (-matches[key].total, key))
+    following = {key: after for key in best[:_FOLLOWED] if (after := talk.after(key))}
+    best = list(dict.fromkeys([*following.values(), *best]))[: depth + DEPTH // 2]
     stored |= await memory.stored_turns(key for key in best if key not in stored)
     turns = await memory.recallable(memory.marks.as_shown(stored[k]) for k in best if k in stored)
     # The index has a turn as it was stored. What is shown of one may be less, or it may lack one.
     indexed = {row.id: row.checksum for row in near}
     if changed := [turn for turn in turns if indexed.get(turn.id) != checksum(turn)]:
         for turn in changed:
-            matches[turn.id] = Match(matches[turn.id].score, matches[turn.id].meaning)
-        keywords.add([Segment.of(changed)], matches)
-    hits = (Hit(turn, matches[turn.id]) for turn in turns if turn.text or turn.reply)
+            matches[turn.id] = Match(max(matches[turn.id].score, 0), matches[turn.id].meaning)
+        keywords.add(Segment.of(changed), matches)
+    by_id = {turn.id: turn for turn in turns if turn.text or turn.reply}
+    bar = _by_chance(sum(head.turns for head in heads))
+    if (closest := max((matches[key].meaning for key in by_id), default=0)) >= bar:
+        bar = min(bar, max(_NEAR_BEST * closest, _LEAST_BAR))  # A runner-up may be its correction.
+    hits = (
+        Hit(t, matches[key], bar, by_id.get(following.get(key, ""))) for key, t in by_id.items()
+    )
     return sorted((hit for hit in hits if hit.score > 0), key=_rank, reverse=True)
 
 
-class _KeywordScores:
-    """BM25 over pieces. A score of 1 is a piece of usual length that holds the whole query."""
-
-    def __init__(self, queries: Queries, total_pieces: int, depth: int, period: Period) -> None:
-        self._queries = [(_telling(query), weight) for query, weight in queries.items()]
-        self.terms: set[int] = set()
-        for place in range(_MAX_TERMS):  # Each query in turn gives its next best.
-            for own, weight in self._queries:
-                if (
-                    len(self.terms) < _MAX_TERMS
-                    and place < len(own)
-                    and place < weight * _MAX_TERMS
-                ):
-                    self.terms.add(own[place])
-        self._total, self._depth, self._period = total_pieces, depth, period
-        self._counts: Counter[int] | None = None
-        self._floors: dict[tuple[int, Side], float] = {}
-
-    def add(self, segments: Sequence[Segment], matches: defaultdict[str, Match]) -> dict[str, Row]:
-        """Score the best pieces into `matches`. The first call learns how rare each term is."""
-        if not segments:
-            return {}
-        whole = Segment.merged(segments)
-        postings = whole.postings[np.isin(whole.postings["term"], list(self.terms))]
-        held, which, counts = np.unique(postings["term"], return_inverse=True, return_counts=True)
-        if self._counts is None:
-            self._counts = Counter(dict(zip(held.tolist(), counts.tolist(), strict=True)))
-        places = postings["row"].astype(np.int64) << 16 | postings["piece"]
-        places, where = np.unique(places, return_inverse=True)
-        in_period = np.array([self._period.has(row.when) for row in whole.rows])[places >> 16]
-        rows: dict[str, Row] = {}
-        for number, (own, weight) in enumerate(self._queries):
-            rarity = {t: idf(self._counts[t], self._total) for t in own if t in self.terms}
-            shares = np.array([rarity.get(t, 0) for t in held.tolist()]) / (
-                sum(rarity.values()) or 1
-            )
-            scores = np.bincount(where, shares[which] * postings["weight"] / FULL_WEIGHT)
-            for is_reply, side in enumerate(SIDES):
-                mine = np.flatnonzero((places & 1 == is_reply) & (scores > 0) & in_period)
-                best = mine[np.argsort(-scores[mine], kind="stable")[: self._depth]]
-                floor = self._floors.setdefault((number, side), _floor(scores[best].tolist()))
-                for place, score in zip(places[best].tolist(), scores[best].tolist(), strict=True):
-                    row = whole.rows[place >> 16]
-                    rows[row.id] = row
-                    match, piece = matches[row.id], Piece(side, (place & 0xFFFF) // 2)
-                    match.pieces[piece] += weight * _SIDE_WEIGHTS[side] * _above(score, floor)
-                    match.keywords = max(match.keywords, score)
-        return rows
-
-
-def _telling(query: str) -> list[int]:
-    """Its terms, those likeliest to be rare first: numbers and codes, then long words."""
-    ranked = sorted(tokens(query), key=lambda t: (t.isalpha() or len(t) < 3, -len(t)))
-    return list(dict.fromkeys(filter(None, map(term, ranked))))
-
-
-def _share_with_neighbours(rows: Sequence[Row], matches: defaultdict[str, Match]) -> None:
-    own = {row.id: matches[row.id].total for row in rows if row.id in matches}
-    sittings: dict[int, list[Row]] = {row.sitting: [] for row in rows if row.id in own}
-    for row in rows:
-        if row.sitting in sittings:
-            sittings[row.sitting].append(row)
-    for turns in sittings.values():
-        scores = {n: own[row.id] for n, row in enumerate(turns) if row.id in own}
-        shared = _SAME_SITTING * max(scores.values())
-        for n in {n + step for n in scores for step in (0, *_NEIGHBOURS)}:
-            if 0 <= n < len(turns):
-                around = sum(scores.get(n - step, 0) * w for step, w in _NEIGHBOURS.items())
-                matches[turns[n].id].score += (shared + around) * min(1, _SHORT / turns[n].chars)
-
-
-def idf(count: int, total: int) -> float:
-    return math.log(1 + (max(total - count, 0) + 0.5) / (count + 0.5))
-
-
-def _floor(scores: Iterable[float], least: float = 0, depth: int = DEPTH) -> float:
-    return max([least, *sorted(scores, reverse=True)[depth - 1 : depth]])
-
-
-def _above(score: float, floor: float) -> float:
-    """What is below the floor still has an order."""
-    return max(score - floor, 0) + 0.01 * max(score, 0)
+def _by_chance(count: int) -> float:
+    """About how similar the closest of so many unrelated texts is: 0.2 of 5, and 0.4 of 700."""
+    return max(_SPREAD * math.sqrt(2 * math.log(count or 1)), _LEAST_BAR)
 
 
 def _substance(turn: Turn) -> float:

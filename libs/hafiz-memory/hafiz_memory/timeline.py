@@ -6,8 +6,8 @@ from datetime import date, datetime, time, tzinfo
 from typing import NamedTuple, TypeVar
 
 from .holdings import Holdings
-from .recall import Period
 from .records import microseconds, parse_time
+from .scores import Period
 
 T = TypeVar("T")
 
