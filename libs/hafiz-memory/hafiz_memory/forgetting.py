@@ -116,6 +116,9 @@ async def _overwrite(memory: Holdings, stones: Sequence[Tombstone]) -> None:
         named += [name for name, turn in latest.items() if space.marks.as_stored(turn) != turn]
         if named:
             await turns.scrub(space, named)
+        held = await space.stored_turns(n for hold in space.marks.of(Hold) for n in hold.turns)
+        for turn in (each for each in held.values() if each.unanswered):
+            await turns.amend(space, turn.id, unanswered=False)  # Admins read these as stored.
     await ratings.scrub(memory)
     await _close_empty_holds(memory)
 

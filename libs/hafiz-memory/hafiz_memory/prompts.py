@@ -196,4 +196,6 @@ def _matching_lines(
 
 
 def _fit(hit: Hit[Line]) -> float:
+    if not hit.match.meaning:  # The store has no index, so keywords must decide.
+        return hit.match.keywords
     return hit.match.meaning + hit.match.keywords / 4 - _PER_EXAMPLE * len(hit.record.examples)

@@ -142,3 +142,12 @@ async def test_many_facts_are_kept_within_the_limit_and_never_go_stale(room):
     assert shelves.cache._shelves.currsize <= room
     await MemoryClient(store, SARA, limits=Limits(cache_bytes=room)).aremember("I keep bees")
     assert "I keep bees" in (await client.arecall("Hello")).text
+
+
+async def test_a_question_with_a_piece_held_back_is_no_longer_listed_for_admins():
+    client = MemoryClient(store := Watched(), SARA)
+    asked = {"id": "q", "kind": "episodic", "version": 3, "at": "2024-01-01", "order": 1}
+    await client.aimport_items([asked | {"text": "Is my asthma covered?", "unanswered": True}])
+    plan = await client.aforget([(await client.aremember("I have asthma")).id])
+    assert plan.ids()["held_back"] == ["q"]
+    assert store.search(SARA.own(), filter={"unanswered": True}) == []
