@@ -6,6 +6,7 @@ from . import gaps
 from .drafts import Draft
 from .errors import refuse
 from .records import LESSONS, SIDES, Line, Side, Turn
+from .shelves import is_on_branch
 from .statements import Statement, gaps_for
 from .terms import terms
 from .text import fingerprint, is_quoted, occurrences, words
@@ -29,7 +30,10 @@ async def take(draft: Draft, names: Sequence[str], only: str = "") -> None:
     """`only` limits the named turns to those words of theirs."""
     for name, record in zip(names, await named(draft, names), strict=True):
         if isinstance(record, Line):
-            draft.take_chain(name)
+            if name != record.id and not is_on_branch(record, draft.memory.marks):
+                draft.gone_lines[name] = record  # The revision that holds again was not named.
+            else:
+                draft.take_chain(name)
         elif only:
             _take_words(draft, record, only)
         else:

@@ -210,3 +210,13 @@ def test_a_plain_echo_goes_in_each_language(user, fact, echo, rest, word):
     user.memory.forget(saved.id)
     sent = user.prompt(thread="t")
     assert word not in sent + user.exported("t") and rest in sent
+
+
+def test_forgetting_a_correction_that_was_edited_away_keeps_what_holds_again(user):
+    user.say("Hello", thread="t")
+    old = user.tell("I live in Amman")
+    user.say("I live in Cairo", remember("I live in Cairo", replaces=old.revision), thread="t")
+    user.say("Never mind", thread=user.before_turn("t", 1))
+    [left] = user.memory.list(kind="fact", edited_away=True)
+    user.memory.forget([left.revision])
+    assert (user.texts(), "Cairo" in user.stored()) == (["I live in Amman"], False)
