@@ -49,11 +49,11 @@ async def report(
         ["Day", "User", "Model calls", "Input", "Cached", "Output", "Total"],
         ([each["day"], each["user"], *(f"{each[name]:,}" for name in counts)] for each in usage),
     )
-    counts = ("calls", "failed_calls", "total_tokens")
+    outcomes = ("calls", "failed_calls", "total_tokens")
     _table(
         f"Failed model calls: {sum(each['failed_calls'] for each in figures['purposes']):,}",
         ["Purpose", "Model calls", "Failed", "Tokens"],
-        ([e["purpose"], *(f"{e[name]:,}" for name in counts)] for e in figures["purposes"]),
+        ([e["purpose"], *(f"{e[name]:,}" for name in outcomes)] for e in figures["purposes"]),
     )
 
 

@@ -179,6 +179,8 @@ class Toolbox:
         plan = await forgetting.forget(
             memory, names, session.caller.ask, only=only, asked_in=session.turn.id
         )
+        # Another call of this reply may be forgetting one of those that seem to stay.
+        plan.linked = [e for e in plan.linked if not _is_claimed(runtime, e.revision, e)]
         runtime.stream_writer({"forgot": plan.ids()["forgotten"] + plan.ids()["shortened"]})
         return _account_of(plan, [name for name in asked if name not in names], session.turn.id)
 
