@@ -180,7 +180,7 @@ class Toolbox:
             memory, names, session.caller.ask, only=only, asked_in=session.turn.id
         )
         # Another call of this reply may be forgetting one of those that seem to stay.
-        plan.linked = [e for e in plan.linked if not _is_claimed(runtime, e.revision, e)]
+        plan.linked = [e for e in plan.linked if not _is_claimed(runtime, e.revision, e, said)]
         runtime.stream_writer({"forgot": plan.ids()["forgotten"] + plan.ids()["shortened"]})
         return _account_of(plan, [name for name in asked if name not in names], session.turn.id)
 
