@@ -220,3 +220,10 @@ def test_forgetting_a_correction_that_was_edited_away_keeps_what_holds_again(use
     [left] = user.memory.list(kind="fact", edited_away=True)
     user.memory.forget([left.revision])
     assert (user.texts(), "Cairo" in user.stored()) == (["I live in Amman"], False)
+
+
+@pytest.mark.parametrize("both", [True, False])
+def test_a_like_fact_is_reported_as_held_unless_the_same_reply_forgets_it(user, both):
+    facts = [user.tell(text) for text in ("I live in Berlin", "I live in Berlin with my wife")]
+    calls = [call("forget", id=fact.id) for fact in facts[: 1 + both]]
+    assert ("still held" in str(results(user.say("Forget Berlin", calls)))) is not both
