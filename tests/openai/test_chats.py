@@ -97,7 +97,9 @@ def test_an_edit_lets_no_forgotten_or_private_text_be_saved(chat, server, key, m
     mock.script([call("remember", text=t, quote=t) for t in ("I keep bees", "I have asthma")], "OK")
     chat.edit(3, "Carry on")
     assert "asthma" in text_of(mock.requests[-1], "user")
-    assert [word in stored(server, key) for word in ("bees", "asthma")] == [False, False]
+    export = run(server, key, "memory", action="export")
+    assert "bees" not in str(export)
+    assert "asthma" not in str(export["memories"])  # The client put it into the conversation.
 
 
 @pytest.mark.needs("hafiz/readers")

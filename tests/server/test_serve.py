@@ -201,7 +201,7 @@ def test_the_wheel_serves_from_any_folder_with_its_env_file_and_the_user_s_own_a
     install = ["uv", "pip", "install", "-q", "--no-deps", "--python", sys.executable, "--target"]
     subprocess.run([*install, site, ROOT], check=True)
     installed = {each.name for each in site.iterdir() if "." not in each.name} - {"bin"}
-    assert installed == {"agent", "hafiz", "store_config"}
+    assert installed == {"agent", "hafiz", "hafiz_memory", "store_config"}
     server = Server(tmp_path / "home", env=stand_in_env | {"PYTHONPATH": str(site)})
     (server.home / ".env").write_text(f"HAFIZ_AUTH_SECRET={SECRET}\n")
     (site / "mine.py").write_text(OWN_APP)
