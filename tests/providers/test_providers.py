@@ -62,7 +62,8 @@ async def test_a_turn_goes_on_after_its_own_past_has_changed(provider, turn, haf
     provider.script(call("remember", **FACT), "Noted.")
     await turn("I keep bees", "first")
     [fact] = await hafiz.memory("list", kind="semantic")
-    provider.script(call("search_memory", query="bees"), call("forget", id=fact["id"]), "Gone.")
+    provider.script(call("search_memory", query="bees"), call("forget", id=fact["id"]))
+    provider.script('{"repeating": []}', "Gone.")
     assert (await turn("Forget that I keep bees")).text == "Gone."
     assert await hafiz.texts("semantic") == []
 
