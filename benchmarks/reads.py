@@ -73,7 +73,6 @@ async def opened(postgres: str) -> AsyncIterator[Counting]:
     from langgraph.store.postgres import AsyncPostgresStore
 
     index: Any = {"embed": hashed, "dims": DIMS, "fields": ["text"]}
-    index["ann_index_config"] = {"kind": "flat"}
     async with AsyncPostgresStore.from_conn_string(postgres, index=index) as database:
         await database.setup()
         yield Counting(database)
