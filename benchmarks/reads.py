@@ -149,14 +149,13 @@ def operations(
             client = await user_with(store, turns, count)
             fact = await client.aremember("I take 100 mg of sertraline")
             await client.arecord("I take 100 mg of sertraline. What now?", "Sleep well.")
-            await client.alist(limit=200)
-            for name, work in {
-                "list 200": client.alist(limit=200),
-                "forget": client.aforget([fact.id]),
-                "export": client.aexport(),
+            lists = [await cost(store, client.alist(limit=200)) for _ in range(21)]
+            for name, (read, cpu, clock) in {
+                "list 200": sorted(lists, key=lambda each: each[1])[10],  # too quick to time once
+                "forget": await cost(store, client.aforget([fact.id])),
+                "export": await cost(store, client.aexport()),
             }.items():
-                read, cpu, clock = await cost(store, work)
-                print(f"{count:,} turns, {name}: {read:.1f} MB, CPU {cpu:.3f} s, {clock:.3f} s")
+                print(f"{count:,} turns, {name}: {read:.1f} MB, CPU {cpu:.4f} s, {clock:.3f} s")
 
     for count in (most // 10, most):
         asyncio.run(measure(count))

@@ -55,7 +55,7 @@ class Holdings:
         )
         marks = await io.read_all(self.store, books[0]) if marks is None else marks
         self.marks = Marks.parse(marks).and_(*self.unsaved)
-        self.keywords.know(await io.read_all(self.store, books[1]) if heads is None else heads)
+        self.keywords.know(await io.read_all(self.store, books[1], 500) if heads is None else heads)
         stamps = zip(kept.items(), items, strict=False)
         found = {p: shelf for (p, shelf), item in stamps if item and item.value == shelf.stamp}
         for place, page in zip(unread, pages, strict=True):

@@ -82,13 +82,15 @@ class Portable(BaseStore):
         return await send(self._store, list(ops))
 
 
-async def read_all(store: BaseStore, prefix: Namespace, **where: Any) -> list[Item]:
+async def read_all(
+    store: BaseStore, prefix: Namespace, first: int = FIRST_PAGE, **where: Any
+) -> list[Item]:
     """Every item under a prefix whose fields pass the store's filter `where`."""
     # Stores order pages by a time that many items share, so a page can repeat one item and skip
     # another. The count shows that, and pages that break elsewhere then find the rest.
     found: dict[tuple[Namespace, str], Item] = {}
     expected = math.inf
-    for attempt in range(FIRST_PAGE, 0, -1):
+    for attempt in range(first, max(first - FIRST_PAGE, 0), -1):
         items = [item async for page in pages(store, prefix, attempt, **where) for item in page]
         found |= {(item.namespace, item.key): item for item in items}
         if len(found) >= (expected := min(expected, len(items))):
