@@ -9,8 +9,8 @@ from langgraph.runtime import Runtime
 from agent.rag import access, collection, retrieval, snapshots
 from hafiz_memory.store import read_all
 from store_config.embeddings import embeddings
+from tests.rag.indexes import Hosted
 from tests.rag.support import ASK_LEAVE, HANDBOOK, LEAVE, Library
-from tests.search.support import Hosted
 
 NAMESPACE = ("documents", "default", "all")
 SNAPSHOT = ("documents", "default", "snapshot")

@@ -14,7 +14,7 @@ from agent.rag import index as changes
 from agent.rag.index import Index
 from agent.rag.keywords import KeywordIndex
 from hafiz_memory.store import read_all, read_items
-from tests.search.support import Hosted
+from tests.rag.indexes import Hosted
 
 
 def index_of(texts):
