@@ -83,7 +83,7 @@ class Portable(BaseStore):
 
 
 async def read_all(
-    store: BaseStore, prefix: Namespace, first: int = FIRST_PAGE, **where: Any
+    store: BaseStore, prefix: Namespace, first: int = FIRST_PAGE, /, **where: Any
 ) -> list[Item]:
     """Every item under a prefix whose fields pass the store's filter `where`."""
     # Stores order pages by a time that many items share, so a page can repeat one item and skip
@@ -99,7 +99,7 @@ async def read_all(
 
 
 async def pages(
-    store: BaseStore, prefix: Namespace, first: int = FIRST_PAGE, **where: Any
+    store: BaseStore, prefix: Namespace, first: int = FIRST_PAGE, /, **where: Any
 ) -> AsyncIterator[list[Item]]:
     """One pass over a prefix. A write meanwhile can make it repeat an item, or skip one."""
 
