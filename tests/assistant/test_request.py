@@ -14,7 +14,7 @@ from agent.prompts import clock
 from tests.support.graphs import on
 from tests.support.openai_mock import Ending, Error, call, text_of
 
-NOTES = "The gate code is 7741."
+NOTES = "The gate code is K7741."
 PNG = {"type": "image", "base64": base64.b64encode(b"\x89PNG").decode(), "mime_type": "image/png"}
 LINK = {"type": "file", "url": "https://example.com/a.pdf"}
 READ = pytest.mark.needs("hafiz/readers")
@@ -100,7 +100,7 @@ async def test_an_attached_file_is_read_and_outlasts_a_summary(hafiz, openai, co
 async def test_an_attachment_is_not_the_users_own_words(hafiz, openai):
     openai.script(call("remember", text=NOTES, quote=NOTES))
     await hafiz.say(attaching(file()))
-    assert "7741" not in await hafiz.everything_stored()
+    assert "K7741" not in await hafiz.everything_stored()
 
 
 async def test_without_the_readers_a_file_is_refused_and_text_is_taken(hafiz, openai, monkeypatch):

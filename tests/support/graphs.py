@@ -66,4 +66,6 @@ class Hafiz:
         return (await graph.ainvoke(request, config, context=context))["written"]
 
     async def everything_stored(self):
-        return str([item.value for item in await self.store.asearch((), limit=100_000)])
+        """Without the keyword index's hashes, in which any short text occurs by chance."""
+        items = await self.store.asearch((), limit=100_000)
+        return str([i.value for i in items if i.namespace[-1] not in ("segments", "shards")])
