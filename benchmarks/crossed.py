@@ -1,4 +1,4 @@
-"""How much there is to read: the files of agent, hafiz and store_config that a turn runs code in.
+"""How much there is to read: the files of this project that a turn runs code in.
 
 python -m benchmarks.crossed [--list]
 
@@ -22,7 +22,7 @@ from tests.support.openai_mock import OpenAIMock
 from tests.support.stand_in import over_http
 
 ROOT = Path(__file__).resolve().parents[1]
-PACKAGES = tuple(str(ROOT / name) for name in ("agent", "hafiz", "store_config"))
+PACKAGES = tuple(str(ROOT / name) for name in ("agent", "hafiz", "store_config", "libs"))
 DOCUMENT = {"source": "leave.md", "text": "Every employee gets 26 days of annual leave."}
 TURNS = [
     ("Hello there", "openai:mock"),
