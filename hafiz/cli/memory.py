@@ -194,12 +194,15 @@ def export(
 
 
 def write_export(output: dict[str, Any], file: Path | None) -> None:
-    exported = {part: output[part] for part in EXPORTED}
+    write_json({part: output[part] for part in EXPORTED}, file)
+
+
+def write_json(value: dict[str, Any], file: Path | None) -> None:
     if file is None:
-        print_json(exported)
+        print_json(value)
         return
     try:
-        file.write_text(json.dumps(exported, ensure_ascii=False, indent=2), encoding="utf-8")
+        file.write_text(json.dumps(value, ensure_ascii=False, indent=2), encoding="utf-8")
     except OSError as error:
         raise Failure(f"Cannot write {file}: {error.strerror}.") from error
 

@@ -1,6 +1,5 @@
 """`hafiz tenants`: what the operator of a deployment does with the organisations on it."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +7,8 @@ import typer
 from rich.table import Table
 
 from hafiz.cli.common import AsJson, Token, Url, confirm, out, plain, print_json, synchronous
-from hafiz.client import DEFAULT_URL, Failure, connect
+from hafiz.cli.memory import write_json
+from hafiz.client import DEFAULT_URL, connect
 
 app = typer.Typer()
 tenants = typer.Typer(
@@ -54,13 +54,7 @@ async def export(
 
         whole = {"tenant": tenant} | await part()
         whole["users"] = {user: await part(user) for user in whole["users"]}
-    if file is None:
-        print_json(whole)
-        return
-    try:
-        file.write_text(json.dumps(whole, ensure_ascii=False, indent=2), encoding="utf-8")
-    except OSError as error:
-        raise Failure(f"Cannot write {file}: {error.strerror}.") from error
+    write_json(whole, file)
 
 
 @tenants.command()

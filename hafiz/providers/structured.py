@@ -12,11 +12,12 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.constants import TAG_NOSTREAM
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from hafiz.providers.connect import by_schema
 from hafiz.providers.endings import Incomplete, attempted, why_incomplete
 from hafiz.providers.surrogates import mended
+from hafiz_memory.judge import Form
 from store_config.text import DIGITS
 
 INVALID_ANSWER = "invalid_answer"
@@ -30,16 +31,8 @@ def form_tag(name: str) -> str:
     return f"form:{name}"
 
 
-def _strict(schema: dict[str, Any]) -> None:
-    schema |= {"required": list(schema["properties"]), "additionalProperties": False}
-    for field in schema["properties"].values():
-        field.pop("default", None)
-
-
-class JsonReply(BaseModel):
+class JsonReply(Form):
     """Base for what `ask` returns. Its JSON Schema is strict; its defaults forgive weak models."""
-
-    model_config = ConfigDict(json_schema_extra=_strict, coerce_numbers_to_str=True)
 
 
 F = TypeVar("F", bound=BaseModel)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
@@ -25,7 +25,7 @@ from .scores import (
     idf,
     share_with_neighbours,
 )
-from .segments import FULL_WEIGHT, Row, Segment, checksum, weighted
+from .segments import FULL_WEIGHT, Segment, checksum, weighted
 from .shelves import Shelf
 from .terms import terms
 from .text import pieces
@@ -256,15 +256,3 @@ def _time_of(record: Line | Turn) -> int:
 
 def _rank(hit: AnyHit) -> tuple[float, object]:
     return hit.score, chronological(hit.record)
-
-
-async def latest_turns(memory: Holdings, count: int, but: Collection[str] = ()) -> list[Turn]:
-    """The newest that count, oldest first."""
-    wanted, rows = count, list[Row]()
-    while len(rows) < count:
-        found = await memory.keywords.latest(wanted := wanted + len(but) + 1)
-        rows = [row for row in found if row.id not in memory.marks.left and row.id not in but]
-        if len(found) < wanted:
-            break
-        wanted *= 2
-    return await memory.recallable((await memory.turns(r.id for r in rows[-count:])).values())
