@@ -151,3 +151,22 @@ async def test_a_question_with_a_piece_held_back_is_no_longer_listed_for_admins(
     plan = await client.aforget([(await client.aremember("I have asthma")).id])
     assert plan.ids()["held_back"] == ["q"]
     assert store.search(SARA.own(), filter={"unanswered": True}) == []
+
+
+async def test_reembedding_does_not_put_back_a_fact_that_is_forgotten_meanwhile():
+    class Named:
+        def __init__(self, name):
+            self.name, self.meanwhile = lambda: name, None
+
+        async def aembed_documents(self, texts):
+            if texts and (work := self.meanwhile):
+                self.meanwhile = None
+                await work()
+            return []
+
+    old = MemoryClient(store := Watched(), SARA, embedder=Named("old"))
+    fact, _ = await old.aremember("I have asthma"), await old.aremember("I keep bees")
+    (new := Named("new")).meanwhile = lambda: old.aforget([fact.id])
+    await MemoryClient(store, SARA, embedder=new).areembed()
+    left = [item.value for item in store.search(SARA.own("semantic"))]
+    assert [(each["text"], each["embedder"]) for each in left] == [("I keep bees", "new")]
