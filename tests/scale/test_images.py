@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -78,7 +79,7 @@ def replay(dockerfile, root):
         dockerfile = f"RUN uv pip install {root}/api\n{dockerfile}"
 
     folder = root
-    dockerfile = re.sub(r"(?<=[ \"])/(?=api|app|deps|opt|tmp/fetch)", f"{root}/", dockerfile)
+    dockerfile = re.sub(r"(?<=[ \"=])/(?=api|app|deps|opt|tmp/fetch)", f"{root}/", dockerfile)
     for line in dockerfile.replace("\\\n", "").splitlines():
         instruction, _, rest = line.partition(" ")
         if instruction == "WORKDIR":
@@ -93,8 +94,12 @@ def replay(dockerfile, root):
                 sources = list((ROOT / sources[0]).glob("[!.]*"))
             subprocess.run(["cp", "-R", *sources, folder / target], cwd=ROOT, check=True)
         elif instruction == "RUN" and ("uv pip install" in rest or FETCH in rest):
-            command = re.sub(r" --system| --no-cache-dir| && rm .*", "", rest)
+            command = re.sub(r" --system| --no-cache-dir", "", rest)
+            command, _, removed = command.partition(" && rm -rf ")
             subprocess.run(["sh", "-ec", command], cwd=folder, env=env, check=True)
+            for path in (folder / name for name in removed.split()):
+                if path.is_relative_to(root):  # What a step removes is not in the image.
+                    shutil.rmtree(path, ignore_errors=True)
     return folder, env
 
 
