@@ -56,11 +56,11 @@ async def _lifespan(app: Starlette) -> AsyncIterator[None]:
         _every(sweep, partial(expiry.expire_threads, saver, store)),
         _every(sweep, store.sweep_ttl),
         _every(2, partial(_give_space_back, saver, store)),
-        _every(2, partial(asyncio.to_thread, reserve.keep)),
+        _every(2, partial(asyncio.to_thread, reserve.keep, files.folder())),
         _every(60, _scrub_again),
     ]
     tasks = [asyncio.create_task(chore) for chore in chores]
-    # So that the first turn does not wait for them. It names the cause if one does not load.
+    # Load the models now, so that the first turn does not wait. If one fails, that turn says why.
     loading = [asyncio.to_thread(encoder, name) for name in local_models()]
     await asyncio.gather(*loading, return_exceptions=True)
     gc.freeze()  # Or each full collection would walk over every restored row.
@@ -82,8 +82,8 @@ async def _requeue_cut_off_runs(saver: Saver) -> None:
             for thread in rows.table("threads", run["thread_id"]):
                 thread["status"] = "error"
         else:
-            # An answer that was used is in the checkpoint. Given again, it would answer the
-            # next question. If it was not used yet, the same question is simply asked again.
+            # A `resume` is never given twice: if it was used, it would answer the next interrupt.
+            # If it was not used yet, the run pauses at the same interrupt again.
             command = run["kwargs"]["command"]
             if command and ("resume" in command or not await saver.take_back_command(run)):
                 run["kwargs"]["command"] = None
@@ -145,7 +145,7 @@ async def _scrub_again() -> None:
 
 async def _make_room(*owners: Saver | Store) -> None:
     """On a full disk, free the reserve and the logs, so that a deletion can be written."""
-    if await asyncio.to_thread(reserve.release):
+    if await asyncio.to_thread(reserve.release, files.folder()):
         for owner in owners:
             async with owner.lock:
                 await files.empty_log(owner.conn)

@@ -14,6 +14,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hafiz.server import intent
+from store_config.actions import Intent
 
 FULL = (
     "The server's disk is full, or cannot be written to. What was saved before is safe. "
@@ -22,12 +23,12 @@ FULL = (
 _ERROR = {"error": "DiskFull", "message": FULL}
 _log = structlog.get_logger(__name__)
 
-current_intent: ContextVar[intent.Intent] = ContextVar("intent", default="write")
-"""Of the request being served. A background run counts as writing."""
+current_intent: ContextVar[Intent] = ContextVar("intent", default="write")
+"""Whether the request being served reads, deletes or writes. A background run counts as writing."""
 
 
 def is_full(error: BaseException) -> bool:
-    """By the message, since the two SQLite drivers share no exception class."""
+    """SQLite's errors are told by their text, since its two drivers share no exception class."""
     if isinstance(error, BaseExceptionGroup):
         return any(map(is_full, error.exceptions))
     if isinstance(error, OSError):

@@ -36,9 +36,13 @@ class DataError(Exception):
     """The data folder cannot be served. The message says why, in one line."""
 
 
+def folder() -> Path:
+    """The running server's data folder."""
+    return Path(os.environ["HAFIZ_DATA_DIR"])
+
+
 def path(name: str) -> Path:
-    """A file in the running server's data folder."""
-    return Path(os.environ["HAFIZ_DATA_DIR"], name)
+    return folder() / name
 
 
 def prepare(folder: Path) -> None:
@@ -95,7 +99,7 @@ def _configure(db: sqlite3.Connection) -> sqlite3.Connection:
 
 
 async def run(db: aiosqlite.Connection, work: Callable[[sqlite3.Connection], T]) -> T:
-    """Do some work on the connection's thread, in one trip where aiosqlite makes one a call."""
+    """Do some work on the connection's thread, in one trip. aiosqlite makes one for each call."""
     result: T = await db._execute(work, db._conn)  # type: ignore[no-untyped-call]
     return result
 

@@ -1,23 +1,25 @@
 """Whether a request reads, deletes or writes. A full disk must stop only the last."""
 
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any
 
 import orjson
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope
 
-Intent = Literal["read", "delete", "write"]
+from store_config.actions import Intent, intent_of
 
 _READING_POSTS = ("/search", "/count", "/history", "/state/checkpoint", "/store/namespaces")
-_READING_ACTIONS = ("list", "search", "history", "export", "explain", "users", "projects")
-_DELETING_ACTIONS = ("forget", "erase")
+# These routes store nothing themselves. They call the server's API, where each call is judged.
+_RELAYS = ("/chat/api/", "/v1/chat/")
 _LARGEST_BODY = 100_000  # A larger run is not worth parsing: it brings something to store.
 
 
 async def of(scope: Scope, receive: Receive) -> tuple[Intent, Receive]:
     """Also returns what to use in place of `receive`, as a run's body has to be read."""
     method, path = scope["method"], scope["path"]
+    if any(route in path for route in _RELAYS):
+        return "read", receive
     if method == "DELETE" or path.endswith("/prune"):
         return "delete", receive
     if method in ("GET", "HEAD", "OPTIONS") or path.endswith(_READING_POSTS):
@@ -40,16 +42,13 @@ async def of(scope: Scope, receive: Receive) -> tuple[Intent, Receive]:
 
 
 def _of_run(run: dict[str, Any], is_kept: bool) -> Intent:
-    """A run is kept if it has a thread, or if its caller does not wait for it."""
+    """`is_kept` if the run has a thread, or nobody waits for it. Then even reading is stored."""
     graph, given = run.get("assistant_id"), run.get("input") or {}
-    action = given.get("action") if graph == "memory" else None
-    if action in _DELETING_ACTIONS or (graph == "ingest" and given.keys() == {"remove"}):
-        return "delete"
-    only_counts = action == "learn" and given.get("preview") is True
-    only_reads = (
-        only_counts
-        or action in _READING_ACTIONS
-        or graph == "rag"
-        or (graph == "ingest" and not given)
-    )
-    return "read" if only_reads and not is_kept else "write"
+    intent: Intent = "write"
+    if graph in ("memory", "tenants"):
+        intent = intent_of(given)
+    elif graph == "ingest" and given.keys() == {"remove"}:
+        intent = "delete"
+    elif graph == "rag" or (graph == "ingest" and not given):
+        intent = "read"
+    return "write" if intent == "read" and is_kept else intent

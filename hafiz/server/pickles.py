@@ -11,6 +11,7 @@ import shutil
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from langgraph_api import config as server_config
 from langgraph_runtime_inmem import _persistence, checkpoint, database, lifespan, ops, store
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hafiz.server import disk, rows
+from hafiz.server import disk, reserve, rows
 from store_config.namespaces import is_ledger
 
 _FOLDER = Path(".langgraph_api")
@@ -53,6 +54,8 @@ class _Files:
         self.changed: set[str] = set()
         """The store's files that are out of date."""
         self.has_deletion = False
+        self.is_disk_full = False
+        """Whether the last save failed for lack of room."""
         self._saved: object = None
         self._lock = asyncio.Lock()
 
@@ -68,15 +71,16 @@ class _Files:
                 data = {name: _pickled_store(name) for name in changed}
                 data |= _pickled_threads() if state != self._saved else {}
                 if data:
-                    await asyncio.to_thread(_write, data)
-            except Exception:
+                    await asyncio.to_thread(_write_with_reserve if deletion else _write, data)
+            except Exception as error:
                 self.changed |= changed
                 self.has_deletion |= deletion
+                self.is_disk_full = disk.is_full(error)
                 raise
-            self._saved = state
+            self._saved, self.is_disk_full = state, False
 
     async def save_deletions(self) -> None:
-        """Also waits for a save under way, which may hold one."""
+        """Save now if something was deleted. Wait for a save under way, which may hold one."""
         try:
             if self.has_deletion or self._lock.locked():
                 await self.save()
@@ -91,6 +95,9 @@ class _Files:
                 await self.save()
             except Exception:
                 _log.exception(f"Could not save to {_FOLDER}")
+            async with self._lock:  # The reserve must not take back room that a save is using.
+                with suppress(OSError):
+                    await asyncio.to_thread(_keep_reserve)
 
 
 _files = _Files()
@@ -156,7 +163,10 @@ def apply() -> list[Callable[[ASGIApp], ASGIApp]]:
 
 
 def _saving_deletions_before_answering(app: ASGIApp) -> ASGIApp:
-    """What a user was told is forgotten or erased is in no file, and no crash brings it back."""
+    """What a user was told is forgotten or erased is in no file, and no crash brings it back.
+
+    While the disk is full, nothing new is taken, as it would be lost when the server stops.
+    """
 
     async def middleware(scope: Scope, receive: Receive, send: Send) -> None:
         async def save_and_send(message: Message) -> None:
@@ -164,6 +174,8 @@ def _saving_deletions_before_answering(app: ASGIApp) -> ASGIApp:
             await send(message)
 
         is_client = scope["type"] == "http" and not scope["root_path"].startswith("/noauth")
+        if is_client and _files.is_disk_full and disk.current_intent.get() == "write":
+            await _files.save()  # It raises unless there is room again.
         await app(scope, receive, save_and_send if is_client else send)
 
     return middleware
@@ -191,9 +203,10 @@ def _is_built_on(saver: Any, thread: str, run: str) -> bool:
 
 
 def _restore_threads() -> dict[str, list[rows.Row]]:
-    """Returns a copy of the rows. The runtime reads them itself, once we know that it can.
+    """Load the checkpoints, and return the saved rows. The runtime loads its own copy of those.
 
-    Checkpoints are of no use without each other. Without its row, a thread would have no owner.
+    If one checkpoint file is damaged, all are set aside, as they depend on each other. So they are
+    if the rows are lost, as their threads would have no owner.
     """
     checkpoint.MEMORY = saver = checkpoint.InMemorySaver()
     if (saved := _read(_ROWS, *_CHECKPOINTS)) is None:
@@ -206,7 +219,10 @@ def _restore_threads() -> dict[str, list[rows.Row]]:
 
 
 def _amend_rows(saved: dict[str, list[rows.Row]]) -> None:
-    """The runtime has dropped the default assistants, and queued the runs that a crash cut off."""
+    """Correct the rows after the runtime has loaded them.
+
+    It drops edits of the default assistants, and queues again the runs that a crash cut off.
+    """
     for assistant in saved.get("assistants", []):
         if not rows.is_remade(assistant):
             rows.replace_assistant(assistant)
@@ -214,7 +230,7 @@ def _amend_rows(saved: dict[str, list[rows.Row]]) -> None:
         rows.adopt(thread)
     cut_off = {run["run_id"] for run in saved.get("runs", []) if run["status"] == "running"}
     for run in database.GLOBAL_STORE["runs"]:
-        # Given again, an answer that was used would answer the next question.
+        # If its `resume` was used already, giving it again would answer the next interrupt.
         if run["run_id"] in cut_off and "resume" in (run["kwargs"]["command"] or {}):
             run["kwargs"]["command"] = None
 
@@ -224,7 +240,7 @@ def _restore_store() -> None:
         items, vectors = _read(name) or ({}, {})
         _items.update(items)
         _vectors.update(vectors)
-    # What a server without this module has stored.
+    # Take over what the runtime stored by itself, as under release 0.1.0.
     for name, table in zip(_STOCK_STORE, (_items, _vectors), strict=True):
         for namespace, values in (_read(name) or {}).items():
             table[namespace].update(values)
@@ -286,6 +302,19 @@ def _pickled_threads() -> dict[str, bytes]:
         as_json = {name: [rows.parse(rows.dump(row)) for row in table] for name, table in tables}
         data[_ROWS] = pickle.dumps(as_json)
     return data
+
+
+def _keep_reserve() -> None:
+    reserve.keep(_FOLDER, extra=sum(file.stat().st_size for file in _FOLDER.glob("*.pckl")))
+
+
+def _write_with_reserve(data: dict[str, bytes]) -> None:
+    try:
+        _write(data)
+    except OSError:
+        if not reserve.release(_FOLDER, extra=sum(map(len, data.values()))):
+            raise
+        _write(data)
 
 
 def _write(data: dict[str, bytes]) -> None:

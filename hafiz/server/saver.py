@@ -23,6 +23,7 @@ from langgraph_api import config as server_config
 from hafiz.server import disk, files, rows, runtime
 from hafiz.server.messages import Serializer
 from hafiz.server.rows import Changes, Journal
+from store_config.actions import erases
 
 _TABLES = ("writes", "checkpoints")
 _PUT = "REPLACE INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?)"
@@ -239,9 +240,9 @@ def _is_failed_update(row: rows.Row) -> bool:
 
 
 def _is_erasure(row: rows.Row) -> bool:
-    request = row.get("kwargs", {}).get("input")
-    erases = isinstance(request, dict) and request.get("action") == "erase"
-    return erases and row["kwargs"]["config"]["configurable"]["graph_id"] == "memory"
+    if not erases(row.get("kwargs", {}).get("input")):
+        return False
+    return row["kwargs"]["config"]["configurable"]["graph_id"] in ("memory", "tenants")
 
 
 @asynccontextmanager

@@ -9,6 +9,7 @@ from cachetools import TTLCache
 from langgraph_sdk.errors import APIStatusError
 
 from store_config import loopback
+from store_config.actions import intent_of
 from store_config.auth.refusal import refuse
 from store_config.identity import OWNER
 from store_config.namespaces import user_namespace
@@ -34,7 +35,7 @@ def count_sent(user: str, size: int) -> None:
 async def check(user: str, resource: str, action: str, value: dict[str, Any]) -> None:
     """Refuse a write that would pass a limit. Reading, cancelling and deleting always work."""
     config = settings()
-    if action not in ("create", "create_run", "update", "put") or _frees_room(value):
+    if action not in ("create", "create_run", "update", "put") or _stores_nothing(value):
         return
     run = value.get("kwargs") or {}
     if "cron_id" in run.get("config", {}).get("configurable", {}):  # No request brought this input.
@@ -55,11 +56,14 @@ async def check(user: str, resource: str, action: str, value: dict[str, Any]) ->
         refuse(413, f"You have reached the limit of {limit}. Delete some", user=user)
 
 
-def _frees_room(value: dict[str, Any]) -> bool:
-    """Cancelling a run counts as an update of its thread, and forgetting or erasing is a run."""
+def _stores_nothing(value: dict[str, Any]) -> bool:
+    """Some requests look like writes: cancelling a run, and reading or deleting memories."""
+    if value.get("action") in ("interrupt", "rollback"):
+        return True
+    if "kwargs" in value and _may_make_thread(value):
+        return False
     given = (value.get("kwargs") or value).get("input")
-    deletes = isinstance(given, dict) and given.get("action") in ("forget", "erase")
-    return (deletes and _size(given) < 10_000) or value.get("action") in ("interrupt", "rollback")
+    return intent_of(given) != "write" and _size(given) < 10_000
 
 
 def _may_make_thread(run: dict[str, Any]) -> bool:
@@ -69,8 +73,8 @@ def _may_make_thread(run: dict[str, Any]) -> bool:
 
 
 async def _has_thread(user: str, value: dict[str, Any]) -> bool:
-    """Clients ask to create a thread "unless it exists" at every turn."""
-    if not value.get("thread_id") or "payload" in value:  # A cron has both.
+    """Whether it exists already. Clients ask at every turn to create a thread unless it does."""
+    if not value.get("thread_id") or "payload" in value:  # A new cron also names a thread.
         return False
     try:
         thread = await loopback.as_server(loopback.client().threads.get(str(value["thread_id"])))
@@ -99,7 +103,10 @@ def _most(resource: str) -> int:
 
 
 async def _room_for_rows(user: str, resource: str) -> int:
-    """At least how many more will fit. Not every server can count, but each can skip ahead."""
+    """A lower bound on how many more the user may have.
+
+    Not every server can count rows, so this looks whether there is one at a given offset.
+    """
     search, most = getattr(loopback.client(), resource).search, _most(resource)
     for offset in (most // 2, most - 1):
         if not await loopback.as_server(search(metadata={OWNER: user}, offset=offset, limit=1)):

@@ -11,6 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.support.features import has
 from tests.support.openai_mock import OpenAIMock
 from tests.support.sdk import LIGHT, Model, new_thread, say, transcript, until
 from tests.support.server import Server
@@ -34,7 +35,7 @@ async def can_read(client, thread):
     assert "zanzibarite" in str(await transcript(client, thread))
     assert await client.threads.get_history(thread)
     assert thread in [each["thread_id"] for each in await client.threads.search()]
-    for action in ("list", "export"):
+    for action in ("list", "export", "overview"):
         assert "zanzibarite" in str(await memory(client, action, SARA))
 
 
@@ -52,6 +53,9 @@ async def test_reading_goes_on_when_nothing_can_be_written(tmp_path, env, durabl
         with pytest.raises(httpx.HTTPStatusError, match="disk is full"):
             await client.threads.delete(other)
         await can_read(client, thread)
+        if has("hafiz/web"):
+            page = await client.http.post("/chat/api/memory?user=sara", json={"action": "overview"})
+            assert "zanzibarite" in str(page)
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limit)
 
 
@@ -104,5 +108,25 @@ async def test_a_user_is_erased_from_a_disk_with_no_byte_free(tmp_path, env):
         ] == []
         assert "scrub_put_off" in server.log
         assert "I keep bees" in str(await transcript(client, other))
+        (server.disk / "filler").unlink()
+        assert "again" in await say(client, other, "again", **OMAR)
+
+
+async def test_langgraph_dev_takes_no_turn_that_it_cannot_save_and_still_erases(tmp_path, env):
+    with OnSmallDisk(tmp_path, durable=False, env=env) as server:
+        client = server.client()
+        thread, other = await new_thread(client), await new_thread(client)
+        await say(client, thread, "I collect zanzibarite", **SARA)
+        await say(client, other, "I keep bees", **OMAR)
+        await until(lambda: asyncio.to_thread(os.path.exists, server.disk / "reserve"))
+        await asyncio.sleep(1)  # It saves twice a second.
+        server.fill()
+        with pytest.raises(httpx.HTTPStatusError, match="disk is full"):
+            for _ in range(20):
+                await say(client, other, "more", **OMAR)
+
+        await can_read(client, thread)
+        await memory(client, "erase", SARA)
+        assert [f.name for f in server.disk.iterdir() if b"zanzibarite" in f.read_bytes()] == []
         (server.disk / "filler").unlink()
         assert "again" in await say(client, other, "again", **OMAR)

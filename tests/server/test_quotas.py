@@ -34,6 +34,7 @@ async def test_a_user_with_too_many_threads_keeps_those_and_gets_no_more(server)
         user.threads.copy(threads[0]),
         say(user, str(uuid.uuid4()), "Hi", if_not_exists="create"),
         start(user, None, "Hi", on_completion="keep"),
+        user.runs.wait(None, "memory", input={"action": "list"}, on_completion="keep"),
     ):
         assert await refused(request, "HAFIZ_MAX_THREADS")
     await new_thread(user, thread_id=threads[0], if_exists="do_nothing")
@@ -66,6 +67,10 @@ async def test_past_a_day_s_allowance_a_user_can_still_read_cancel_and_erase(ser
     assert await say(server.client(token("another")), None, "Hi")
     await user.runs.cancel(thread, run)
     assert await user.threads.get(thread)
+    for action in ("overview", "export", "projects"):
+        assert (await memory(user, "sender", action))["user"] == "sender"
+    posing = {"action": "forget", "messages": ["Hi"]}
+    assert await refused(user.runs.wait(thread, "assistant", input=posing), "HAFIZ_MAX_MB_PER_DAY")
     assert (await memory(user, "sender", "erase"))["result"]["erased"]["threads"] == 1
 
 

@@ -5,6 +5,7 @@ import uuid
 
 import pytest
 
+from tests.server.test_erase import files_with
 from tests.support import canary
 from tests.support.canary import QUESTION, Person
 from tests.support.clients import Scripted
@@ -173,6 +174,7 @@ async def test_the_operator_lists_exports_and_erases_a_tenant(server, people, op
 
     assert "Confirm with --yes" in tenants("erase", tenant).stderr
     assert tenants("erase", tenant, "--yes").returncode == 0
+    assert files_with(server.data_dir, [planted.word]) == set()
     assert (tenant in listed(), kept.scope.tenant in listed()) == (False, True)
     assert (await lurker.send("GET", f"/threads/{thread}")).status_code == 404
     assert "bees" in str(await kept.did("memory", {"action": "list"}))
@@ -198,6 +200,7 @@ async def test_deleting_a_project_names_what_goes_and_leaves_the_rest(server, pe
     assert all(each in named for each in ("conversation: Hush", "Use Rust", "Nothing was erased"))
     assert "tea" not in named
     assert "2 threads" in projects("delete", "falcon", "--yes").stdout
+    assert files_with(server.data_dir, ["Use Rust"]) == set()
     left = str(await sara.did("memory", {"action": "export"}))
     assert [each in left for each in ("tea", "Use Go", "Rust", "Hush")] == [
         True,
