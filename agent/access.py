@@ -4,9 +4,8 @@ Clients can put anything in the run context, so the user comes from the token wh
 """
 
 from collections.abc import Mapping
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
-import structlog
 from langgraph.prebuilt import ToolRuntime
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
@@ -15,23 +14,13 @@ from pydantic import TypeAdapter, ValidationError
 from agent.context import context_of
 from agent.models import default_model
 from hafiz_memory import Scope
+from hafiz_memory.errors import Refused as Refused
+from hafiz_memory.errors import refuse as refuse
 from store_config.identity import ADMIN, DEFAULT_USER, OPEN
 from store_config.settings import settings
 
 AnyRuntime = Runtime[Any] | ToolRuntime[Any, Any]
 T = TypeVar("T")
-
-log = structlog.get_logger(__name__)
-
-
-class Refused(ValueError):
-    """The request is not allowed. A ValueError, as the server hides most other errors' text."""
-
-
-def refuse(reason: str, message: str) -> NoReturn:
-    """Log `reason`, which holds no text of the user's, and tell the caller `message`."""
-    log.warning("refused", reason=reason)
-    raise Refused(message.replace("\\u200c", "\u200c"))  # `!r` spells out Persian's half-space
 
 
 def validated(schema: type[T], value: object) -> T:
@@ -91,10 +80,12 @@ def allowed_model(runtime: AnyRuntime, pinned: str | None = None) -> str:
     """The chat model's name: the context's, else the one pinned before a pause, else the default.
 
     Any model may be chosen only while there is neither authentication nor a list of allowed ones.
+    A run that staff resume has no token, but its asker can have edited the pinned name.
     """
     name = context_of(runtime).model or pinned or default_model()
     allowed = settings().allowed_models.replace(",", " ").split()
-    if (allowed or caller(runtime)) and name not in (default_model(), *allowed):
+    has_auth = caller(runtime) or (runtime.server_info and settings().auth_enabled)
+    if (allowed or has_auth) and name not in (default_model(), *allowed):
         refuse("model", f"The model {name!r} is not allowed here (see HAFIZ_ALLOWED_MODELS).")
     return name
 

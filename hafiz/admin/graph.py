@@ -17,6 +17,7 @@ from typing_extensions import TypedDict
 from hafiz.admin import questions
 from hafiz.admin.records import Feedback, Unanswered
 from hafiz.admin.usage import COUNTS
+from hafiz_memory.errors import refuse
 from hafiz_memory.migrations import MEMORY
 from hafiz_memory.scope import Scope
 from hafiz_memory.store import read_all, read_private
@@ -24,10 +25,6 @@ from store_config.identity import ADMIN
 from store_config.namespaces import USERS, answered_namespace, unlabel
 
 Row = dict[str, Any]
-
-
-class Refused(ValueError):
-    """A ValueError, as the server hides the text of most other errors."""
 
 
 class Answer(BaseModel):
@@ -59,7 +56,7 @@ class State(Report, total=False):
 async def report(state: Period, runtime: Runtime[Any]) -> Report:
     user, store = runtime.server_info.user if runtime.server_info else None, runtime.store
     if store is None or user is None or ADMIN not in getattr(user, "permissions", ()):
-        raise Refused("The report needs a token with the admin scope.")
+        refuse("not_admin", "The report needs a token with the admin scope.")
     tenant = Scope.of(user.identity)
     if state.answered:
         await _note_answer(store, tenant, state.answered)
@@ -110,10 +107,6 @@ async def _written(
         if row["at"] >= since:
             rows.append({"user": unlabel(item.namespace[len(root)]), **row})
     return sorted(rows, key=lambda row: row["at"], reverse=True)
-
-
-async def usage_of(store: BaseStore, tenant: Scope, since: str) -> list[Row]:
-    return _by_day(await _counted(store, tenant, since))
 
 
 async def _counted(store: BaseStore, tenant: Scope, since: str) -> list[Row]:

@@ -143,6 +143,16 @@ async def test_an_authenticated_caller_may_choose_only_allowed_models(hafiz, ope
     assert openai.requests[0]["model"] == "gpt-5.5"
 
 
+async def test_a_run_that_the_server_resumes_may_use_only_allowed_models(hafiz, openai, configure):
+    """It has no token, and what it takes from the thread its owner may have written."""
+    configure(HAFIZ_AUTH_SECRET="s" * 32)
+    config = {"configurable": {"thread_id": "a", "graph_id": "assistant"}}
+    context = {"user_id": "alice", "model": "openai:gpt-5.5"}
+    with pytest.raises(Refused, match="not allowed"):
+        await hafiz.assistant.ainvoke({"messages": ["Hello"]}, config, context=context)
+    assert openai.requests == []
+
+
 @pytest.mark.parametrize("structured", [True, False])
 async def test_a_form_is_sent_as_a_strict_schema_where_the_model_has_it(
     openai, configure, structured
