@@ -49,10 +49,14 @@ async def ask(request: Request, caller: Caller) -> Response:
         raise Problem(409, "stale", "That message is no longer in this conversation.")
     replaced = await privacy.marked(caller, thread, undone[:1])
     message = question.message(replaced[0] if replaced else None)
+    if undone:
+        sent = again.input_for(message, undone, checkpoint)
+    else:  # A new question may withdraw a pause in a reply that was being written again.
+        sent = [*await again.old_reply(caller, thread, messages), message]
     response = await _start(
         caller,
         thread,
-        input={"messages": again.input_for(message, undone, checkpoint)},
+        input={"messages": sent},
         context=caller.context(**question.context(message)),
         if_not_exists="create" if question.seen is None else "reject",
     )
@@ -67,7 +71,7 @@ async def ask(request: Request, caller: Caller) -> Response:
 async def _as_seen(
     caller: Caller, thread: str, question: Question
 ) -> tuple[list[Message], str | None]:
-    """The thread's messages and checkpoint, unless the question would undo what was not seen."""
+    """The thread's messages and checkpoint id. Refuses if the page is showing an older state."""
     try:
         state = await caller.sdk.threads.get_state(thread)
     except NotFoundError:

@@ -51,7 +51,7 @@ async def search(request: Request, caller: Caller) -> Any:
 
 
 async def _holds(caller: Caller, thread: Thread, query: str) -> bool:
-    if not query:  # The page deletes one whose first message was refused, unless it was closed.
+    if not query:  # Hide a thread that is empty because its first message was refused.
         return thread["status"] != "error" or (thread.get("values") or {}).get("messages") != []
     messages = await recovery.from_api(caller.sdk, thread["thread_id"], thread)
     said = (text_of(each) for each in messages if each["type"] != "tool")
@@ -85,11 +85,11 @@ def _title(thread: Thread) -> str:
 async def read(request: Request, caller: Caller) -> Any:
     thread = path_id(request, "thread")
     row = await caller.sdk.threads.get(thread)
-    # Runs first: one that ends before the state is read is still rejoined, and no reply is missed.
+    # The runs are read before the state, so that a run that ends in between is not missed.
     run = await active_run(caller, thread)
     state: Any = await caller.sdk.threads.get_state(thread)
     failure = None if run else _failure(state)
-    if not run and await again.restore_reply(caller, thread, state):
+    if not run and await again.restore(caller, thread, state):
         state, failure = await caller.sdk.threads.get_state(thread), failure or {"code": "restored"}
     messages = await recovery.from_api(caller.sdk, thread, state)
     if run:  # A queued run's question is not in the state yet.
