@@ -19,6 +19,7 @@ _MAX_CALLS = 20  # in one `learn`, so that the limits on a user's runs bound its
 _FOR_USER = (
     "list", "history", "add", "edit", "rollback", "import", "learn", "export", "forget", "erase",
 )  # fmt: skip
+_NARROWING = ("preview", "id", "kind", "query", "project", "thread_id")
 _FOR_TEAM = ("list", "history", "add", "edit", "rollback", "approve", "reject", "forget")
 
 
@@ -322,6 +323,12 @@ async def forget(call: Call, request: Request, memory: MemoryClient) -> Json:
 
 async def erase(call: Call, request: Request, memory: MemoryClient) -> Json:
     """Threads go first, so that nothing is left running to write."""
+    if narrowing := next((name for name in _NARROWING if getattr(request, name)), None):
+        refuse(
+            "erase_narrowed",
+            f"The action erase deletes everything at once, and takes no `{narrowing}`. "
+            "To delete less, or to see a preview, use forget or delete_project.",
+        )
     counts, used_thread = {"threads": 0}, call.threads_owner == call.identity
     if call.server:
         counts = await call.server.erase(call.identity, call.runtime, used_thread=used_thread)

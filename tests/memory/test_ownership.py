@@ -115,3 +115,11 @@ async def test_a_run_on_a_server_with_no_user_is_no_admin(store):
     config = {"configurable": {"thread_id": "a", "graph_id": "memory"}}
     with pytest.raises(Refused, match="admin"):
         await attach(memory, store).ainvoke({"action": "users"}, config)
+
+
+@pytest.mark.parametrize("less", [{"preview": True}, {"project": "falcon"}, {"kind": "episodic"}])
+async def test_an_erasure_that_asks_for_less_than_everything_is_refused(hafiz, less):
+    await hafiz.memory("add", kind="semantic", text="I keep bees.")
+    with pytest.raises(Refused, match="deletes everything"):
+        await hafiz.memory("erase", **less)
+    assert await hafiz.texts("semantic") == ["I keep bees."]
