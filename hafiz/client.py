@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import httpx
@@ -30,6 +30,8 @@ class Connection:
     """Their identity, which names their tenant too."""
     metadata: Mapping[str, Any] | None = None
     """Labels the runs, for example in traces."""
+    anonymous: bool = True
+    """The server has no authentication, so `user` is only what the caller claims."""
 
     def context(self, **fields: Any) -> dict[str, Any]:
         """A run context for this user, without the fields that are None."""
@@ -108,7 +110,8 @@ async def connect(
         async with get_client(
             url=url, headers=headers, api_key=None, timeout=(5, None, 300, None)
         ) as sdk:
-            yield Connection(sdk, url, await _in_tenant(sdk, user) if token else user)
+            server = Connection(sdk, url, user)
+            yield await _as_verified(server) if token else server
     except httpx.HTTPStatusError as error:
         status = error.response.status_code
         hint = " Give a valid --token or HAFIZ_TOKEN." if status == 401 else ""
@@ -121,13 +124,18 @@ async def connect(
         raise Failure(f"The connection to {url} failed: {error or type(error).__name__}") from error
 
 
-async def _in_tenant(sdk: LangGraphClient, user: str) -> str:
-    """The identity of the token's user, so that namesakes get different named threads."""
-    with suppress(NotFoundError):  # A project may have deleted the route.
-        caller = await sdk.http.get("/whoami")
-        if caller["identity"] != caller["user"]:
-            return str(caller["identity"])
-    return user
+async def _as_verified(server: Connection) -> Connection:
+    """The connection, with what the server makes of its token.
+
+    The ids of named threads derive from `user`. So outside the default tenant it becomes the whole
+    identity, and namesakes in two tenants get different threads.
+    """
+    try:
+        caller = await server.sdk.http.get("/whoami")
+    except NotFoundError:  # A project may have deleted the route.
+        return server
+    user = server.user if caller["identity"] == caller["user"] else caller["identity"]
+    return replace(server, user=user, anonymous=not caller["authenticated"])
 
 
 def _user(token: str | None, user: str | None) -> str:

@@ -41,7 +41,8 @@ async def own(server: Connection) -> list[Item]:
             labels, thread_id = thread["metadata"] or {}, thread["thread_id"]
             state: Any = await server.sdk.threads.get_state(thread_id)
             # Without authentication, the search finds everyone's threads.
-            if state["values"].get(OWNER, labels.get(OWNER)) == server.user:
+            owner = state["values"].get(OWNER, labels.get(OWNER))
+            if not server.anonymous or owner == server.user:
                 items += [
                     item | {"graph": labels["graph_id"]} for item in in_state(thread_id, state)
                 ]

@@ -31,8 +31,8 @@ UNBUFFERED = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 EXPECTED = (HTTPException, Auth.exceptions.HTTPException, httpx.HTTPError, Failure)
 """The errors that `http_error` can put in words."""
 
-# A socket, since httpx's in-process transport holds a stream back until its end. Connections are
-# not reused, so none is ever found closed by the server.
+# Routes call the server over a socket, since httpx's in-process transport holds a stream back until
+# its end. Connections are not reused, so a request never meets one that the server has closed.
 _transport = httpx.AsyncHTTPTransport(limits=httpx.Limits(max_keepalive_connections=0))
 
 
@@ -53,8 +53,6 @@ class Caller(Connection):
     """The token may speak for other users, on /v1."""
     operator: bool = False
     has_roles: bool = False
-    anonymous: bool = False
-    """The server has no authentication, so `user` is only what the caller claims."""
 
 
 async def caller_of(request: Request, token: str | None = None) -> Caller:
@@ -87,7 +85,7 @@ async def caller_of(request: Request, token: str | None = None) -> Caller:
 
 
 async def parsed(request: Request, model: type[Model]) -> Model:
-    """The request's JSON, or a 400 that names its first fault. The door has bounded its size."""
+    """The request's JSON, or a 400 that names its first fault. Middleware has limited its size."""
     try:
         return model.model_validate_json(await request.body())
     except ValidationError as error:

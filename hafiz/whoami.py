@@ -10,8 +10,10 @@ from hafiz_memory.scope import Scope
 
 @answering
 async def whoami(request: Request) -> Response:
-    scope = Scope.of((await caller_of(request)).user)
-    return JSONResponse({"user": scope.user, "tenant": scope.tenant, "identity": scope.identity})
+    caller = await caller_of(request)
+    scope = Scope.of(caller.user)
+    names = {"user": scope.user, "tenant": scope.tenant, "identity": scope.identity}
+    return JSONResponse(names | {"authenticated": not caller.anonymous})
 
 
 routes = [Route("/whoami", whoami)]

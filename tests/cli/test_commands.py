@@ -4,12 +4,15 @@ import json
 import signal
 import subprocess
 import sys
+import time
 
 import httpx
+import jwt
 import pytest
 
-from tests.support.clients import ASK_LEAVE, tools
+from tests.support.clients import ASK_LEAVE, pausing_project, tools
 from tests.support.openai_mock import text_of
+from tests.support.sdk import LIGHT, SECRET
 from tests.support.server import Server
 
 pytestmark = pytest.mark.slow
@@ -33,6 +36,14 @@ def test_review_answers_a_tool_that_say_left_waiting(open_server, user):
     assert "not respond" in hafiz("review", "respond", "--text", "Done")
     assert "too much" in hafiz("review", "reject", waiting["id"][:8], "--text", "too much")
     assert "Nothing waits" in hafiz("review")
+
+
+def test_review_finds_the_pauses_of_a_user_whom_another_claim_names(tmp_path, mock):
+    env = LIGHT | mock.env | {"HAFIZ_AUTH_SECRET": SECRET, "HAFIZ_AUTH_USER_CLAIM": "oid"}
+    token = jwt.encode({"sub": "pairwise", "oid": "sara", "exp": time.time() + 3600}, SECRET)
+    with pausing_project(tmp_path, env) as server:
+        server.cli("say", tools(BOOK), "--token", token)
+        assert "Tool: book" in server.cli("review", "--token", token).stdout
 
 
 def test_chat_asks_about_each_pause(open_server, user):
