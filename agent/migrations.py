@@ -53,7 +53,10 @@ def _gather_turn(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _keep_messages(state: dict[str, Any]) -> dict[str, Any]:
-    """In version 4 a summary replaces nothing. `format` has the guard recover what one did."""
+    """In version 4 a summary replaces no messages.
+
+    `format` in the turn's record tells the guard to bring back those that an old summary replaced.
+    """
     return state | {"turn": {"format": 3} | (state.get("turn") or {})}
 
 
@@ -61,7 +64,7 @@ ASSISTANT_STATE = Format("thread", migrations=[_add_turn_fields, _gather_turn, _
 
 
 def defaults(state: Mapping[str, Any]) -> dict[str, Any]:
-    """For a new thread, the values that the migrations gave older ones. Its input comes first."""
+    """The defaults that the migrations gave old threads, for the fields that a new one lacks."""
     if "version" in state:
         return {}
     migrated = dict(state)

@@ -28,7 +28,7 @@ def create_app(workarounds: Collection[str] = WORKAROUNDS) -> FastAPI:
 
 
 def _mount_own_app(app: FastAPI) -> None:
-    """Aegra takes only a FastAPI app for `http.app`, so ours lends it its routes and middleware."""
+    """Aegra takes only a FastAPI app for `http.app`, so our routes and middleware join its own."""
     own: Starlette = import_module("hafiz.app").app
     app.router.routes[:0] = own.routes
     app.user_middleware += own.user_middleware

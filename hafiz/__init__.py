@@ -1,1 +1,1 @@
-"""The client side: command line, file readers and evaluation."""
+"""The toolkit around the graphs: servers, routes, the command line, providers and file readers."""

@@ -23,9 +23,8 @@ def json_fault(error: ValueError | RecursionError, text: str) -> tuple[int, str]
         return _line(text, r"\d{4000}"), "a number has thousands of digits"
     before, rest = text[: error.pos].rstrip(), text[error.pos :]
     if not rest.strip():
-        return before.count(
-            "\n"
-        ) + 1, "it ends before a closing } or ]" if before else "it is empty"
+        cause = "it ends before a closing } or ]" if before else "it is empty"
+        return before.count("\n") + 1, cause
     cause = next(
         (ours for start, ours in _CAUSES.items() if error.msg.startswith(start)), _NO_VALUE
     )

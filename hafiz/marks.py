@@ -24,7 +24,7 @@ class Scope(NamedTuple):
     highest: int = 999
     """The highest number that a passage has."""
     just_read: bool = True
-    """Whether in this very turn. If not, only a plain [n] that names a passage is a mark."""
+    """Whether it read passages in this turn. If not, only a plain [n] that names one is a mark."""
 
 
 ANY = Scope()
@@ -125,7 +125,11 @@ def _passages(messages: Iterable[Mapping[str, Any]]) -> dict[int, tuple[Any, ...
 
 
 def _possible_marks(text: str, scope: Scope) -> list[Mark]:
-    """One number that names no passage is a slip. With 0, a year or several, it is no citation."""
+    """The brackets that may be citations.
+
+    A bracket with one number that names no passage is taken for a wrong citation. One that holds 0,
+    a year or several such numbers is taken for something else.
+    """
     marks: list[Mark] = []
     for match in (each for each in _CODE_OR_BRACKET.finditer(text) if each[1]):
         numbers = _numbers(match[1])

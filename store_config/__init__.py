@@ -1,1 +1,1 @@
-"""What the configs point at: settings, embeddings, namespaces, authentication, back ends."""
+"""What langgraph.json points at (embeddings, authentication, a saver), and shared settings."""

@@ -43,7 +43,7 @@ _fetcher = ThreadPoolExecutor(1)  # Those who wait for a download must not use u
 _fetched = set(_REVISIONS)
 
 recent_vectors: LRUCache[tuple[str, str], list[float]] = LRUCache(maxsize=1024)
-"""By embedder and text. Not in embeddings.py, of which the server loads a second copy by path."""
+"""By embedder and text. It is here because the server loads embeddings.py twice."""
 
 if "X86_V4" in np.show_config("dicts")["SIMD Extensions"].get("found", ()):
     os.environ.setdefault("CT2_FORCE_CPU_ISA", "AVX512")  # CTranslate2 stops at AVX2 unless told

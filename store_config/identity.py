@@ -21,7 +21,7 @@ DEFAULT_USER = "default"
 """Who is speaking when authentication is off and the run context names nobody."""
 
 ROLE = "role:"
-"""What a role's name follows, in a user's permissions and in a collection's readers."""
+"""The prefix of a role's name, in a user's permissions and in a collection's readers."""
 
 BLOCKED = ("blocked",)
 """Within a tenant, the namespace whose keys are the users who are shut out. For admins."""

@@ -1,4 +1,4 @@
-"""The limits on a turn's input. The server asks before it stores a run, and the graph afterwards.
+"""The limits on a turn's input. The server checks them before it stores a run, the graph after.
 
 Messages may be as the client sent them, so any part of them may have any shape.
 """
@@ -59,7 +59,10 @@ def attachments(messages: list[Any]) -> list[dict[str, Any]]:
 
 
 def surely_new(messages: list[Any]) -> list[Any]:
-    """All but the history that has ids: a thread may hold that already, and merges it by id."""
+    """The messages that the thread cannot hold yet.
+
+    A client may resend earlier turns with their ids. The thread merges those, so they are left out.
+    """
     replies = (n for n, each in enumerate(messages) if _parts(each)[0] in _REPLIES)
     end = max(replies, default=-1)
     return [m for n, m in enumerate(messages) if n > end or not (type(m) is dict and m.get("id"))]

@@ -15,7 +15,7 @@ _NAMESPACE_KEYS = {"search": "namespace_prefix", "list_namespaces": "prefix"}
 
 
 def apply() -> None:
-    # Aegra would log a warning and serve everyone as one anonymous user.
+    # If the handlers fail to load, Aegra would serve everyone as one anonymous user.
     if (auth := get_auth_instance()) is None:
         raise SystemExit("The handlers at auth.path in langgraph.json did not load.")
     wrap(auth, "_authenticate_handler", _with_byte_headers)

@@ -19,8 +19,8 @@ def apply() -> None:
 
 def _adapted(stock: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     platform = stock()
-    # It only closes routes of `langgraph dev`, and Aegra takes nothing but a FastAPI app.
+    # Aegra takes only a FastAPI app here, so deploy/server.py mounts our routes itself.
     platform.pop("http", None)
-    # Aegra takes a path for the name of a provider's model.
+    # Aegra would mistake the embedder's path for the name of a provider's model.
     platform["store"]["index"]["embed"] = embeddings
     return platform

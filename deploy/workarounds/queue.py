@@ -100,7 +100,7 @@ def _resumable(stock: Callable[[Any], dict[str, Any]], job: Any) -> dict[str, An
 
 
 async def _wait_promptly(stock: Stock, run_id: str, **options: Any) -> None:
-    """Aegra looks every 2 s, which every `runs.wait` would pay. Its own loop stays as a net."""
+    """Aegra looks every 2 s, which every `runs.wait` would pay. This looks sooner, beside it."""
     done = f"{settings.redis.REDIS_CHANNEL_PREFIX}done:{run_id}"
     slow = asyncio.ensure_future(stock(run_id, **options))
     pause = _FIRST_POLL_SECONDS

@@ -10,7 +10,7 @@ Row = dict[str, Any]
 
 
 def comparable(question: object) -> str:
-    """The same for twins: spelling variants, case, spacing and the closing mark do not count."""
+    """The question without what does not count: letter variants, case, spaces, the closing mark."""
     start = str(question or "").strip()[:1000]  # A lesson's `when` holds no more.
     return "".join(fold(start).split()).rstrip("?؟.!")
 
@@ -27,7 +27,7 @@ def in_force(revisions: list[Row]) -> list[Row]:
 
 
 def once_each(rows: Iterable[Row]) -> list[Row]:
-    """With no name, and the day but not the time, which could tell who had asked."""
+    """One row for each question, with no name and only the day: a time could show who asked."""
     listed: dict[str, Row] = {}
     for row in rows:
         if twin := listed.get(name := comparable(row["question"])):

@@ -158,20 +158,18 @@ def local_server(
             await ingest(server, [HANDBOOK], collection=collection or "default")
 
     with ExitStack() as stack:
-        started = _port_to_start(url) is not None
-        url = _ensure_server(url, stack)
+        if port := _port_to_start(url):
+            url = _start(port, stack)
         if samples:
             asyncio.run(add_samples())
-        yield url, started
-
-
-def _ensure_server(url: str, stack: ExitStack) -> str:
-    """The server to chat with. If none is at a local address, one runs for the chat's length."""
-    port = _port_to_start(url)
-    return _start(port, stack) if port else url
+        yield url, port is not None
 
 
 def _port_to_start(url: str) -> int | None:
+    """Where to start a server, if the address is local and none answers there.
+
+    If another program has the default port, any free one will do.
+    """
     address = urlsplit(url)
     if address.scheme != "http" or address.hostname not in ("127.0.0.1", "localhost"):
         return None

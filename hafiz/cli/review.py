@@ -9,8 +9,7 @@ from hafiz import pauses
 from hafiz.cli import decisions
 from hafiz.cli.common import AsJson, Token, Url, User, out, plain, print_json, synchronous
 from hafiz.client import DEFAULT_URL, Connection, Failure, connect, run_failure
-from hafiz.pauses import Decision
-from hafiz.pauses import Item as Item
+from hafiz.pauses import Decision, Item
 from hafiz.turns import text_of
 
 app = typer.Typer()

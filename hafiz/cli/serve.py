@@ -24,6 +24,6 @@ def serve(
     ] = "127.0.0.1",
 ) -> None:
     """Run the local server, which keeps threads, memories and documents in SQLite."""
-    from hafiz.server import launch as server
+    from hafiz.server import launch
 
-    server.serve(port, data_dir, host)
+    launch.serve(port, data_dir, host)

@@ -19,7 +19,7 @@ from store_config.text import language, printable
 READING_SECONDS = 60
 READING_MB = 512
 KEPT_IMAGE_CHARS = 20_000_000
-"""Of base64, in one thread. Every read of the thread carries them, so the oldest go."""
+"""How much base64 of images a thread keeps. Every read loads them all, so the oldest go."""
 
 _TOO_LONG = {
     "en": "The attachment is too long for this model, so I have set it aside unread: {}. "

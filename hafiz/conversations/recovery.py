@@ -90,10 +90,10 @@ async def _recovered(
 
 
 def _replaced(before: list[Message], later: list[Message]) -> list[Message]:
-    """The start of `before`, up to the first message that outlasted the summary or was edited.
+    """The messages that a summary replaced: those of `before`, up to the first that `later` has.
 
-    What came after that one is in the thread still, or was removed on purpose. A system message
-    outlasted the summary wherever it stood, so it does not mark the end.
+    Whatever came after that one is still in the thread, or was removed on purpose. System messages
+    do not count as that first one, since a summary kept them wherever they stood.
     """
     spoken = _ids([each for each in later if _field(each, "type") != "system"])
     start, known = takewhile(lambda each: _field(each, "id") not in spoken, before), _ids(later)

@@ -46,7 +46,10 @@ def input_for(
 
 
 def digest(message: Message) -> str:
-    """Clients trim text, respell it as a list of parts, and wrap passages into the last message."""
+    """A hash that stays the same when a client resends the message.
+
+    Clients trim its text, respell it as a list of parts, and wrap passages into the last one.
+    """
     files = [part for part in attachments([message]) if part["type"] != "text-plain"]
     return _hash([message["role"], words_of(message).split(), files])
 
@@ -60,7 +63,7 @@ def _hash(value: object) -> str:
 
 
 def _since_cleared(messages: list[Message]) -> list[Message]:
-    """The client keeps what /clear took from the thread, and the reply to it."""
+    """The messages after the last /clear and its reply. The client still sends the earlier ones."""
     cleared = (n + 2 for n, each in enumerate(messages[:-2]) if words_of(each).lower() == "/clear")
     return messages[max(cleared, default=0) :]
 
@@ -73,7 +76,8 @@ def _is_asked_elsewhere(message: Message) -> bool:
 def _shared(saved: list[Message], history: list[Message]) -> tuple[int, list[Message]]:
     """How many saved messages the client still has, and those of its history that come after.
 
-    Either may lack its start: a client drops it to save tokens, and old releases summarised it.
+    Either side may lack the first turns. A client drops them to save tokens, and in a thread of
+    an earlier release a summary may have replaced them.
     """
     ours = [n for n, each in enumerate(saved) if each["type"] == "human"]
     theirs = [n for n, each in enumerate(history) if each["role"] == "user"]

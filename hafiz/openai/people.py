@@ -22,7 +22,7 @@ async def person_of(request: Request, key: Caller, user_field: str | None) -> Ca
     forwarded = _forwarded(request)
     named = (forwarded or user_field or "").strip()
     secret = request.headers.get("authorization", "").partition(" ")[2].strip()
-    if "{{" in named or len(named) > 256:  # All for whom a placeholder stands would be one person.
+    if "{{" in named or len(named) > 256:  # An unfilled placeholder would make all users one.
         raise HTTPException(400, "The user's name is too long, or is an unfilled placeholder.")
     if key.anonymous:
         return replace(key, user=named or (f"key:{_hash(secret)}" if secret else key.user))

@@ -82,7 +82,7 @@ def _options(name: str) -> Options:
     if provider not in _PROVIDERS:
         return common
     common["max_retries"] = 0  # endings.py retries, as no client does once a stream has begun.
-    common["require_finish_signal"] = True  # Or a stream that just ends passes for a whole reply.
+    common["require_finish_signal"] = True  # Otherwise a cut stream would pass for a whole reply.
     return common | _PROVIDERS[provider](model)
 
 
@@ -90,7 +90,7 @@ def _gpt(*, from_5_6: bool) -> Options:
     """What OpenAI's models need, whoever hosts them."""
     options: Options = {"stream_usage": True, "stream_chunk_timeout": settings().model_timeout}
     if from_5_6:
-        options["use_responses_api"] = True  # They call tools through no other.
+        options["use_responses_api"] = True  # These models call tools only through that API.
         if settings().cache_marks:  # Cache up to our marks only: see transcript.py.
             options["prompt_cache_options"] = {"mode": "explicit"}
     return options
@@ -122,7 +122,7 @@ def _azure(name: str) -> Options:
 def _google(model: str) -> Options:
     return {
         "max_retries": 1,  # It counts the first try too.
-        "client_args": {"limits": httpx.Limits(max_connections=1000)},  # as the others; not 100
+        "client_args": {"limits": httpx.Limits(max_connections=1000)},  # as the other clients
     }
 
 

@@ -19,7 +19,7 @@ _LABELS = {"event", "type", "index", "id", "role", "phase"}
 
 
 class _Listener(BaseCallbackHandler):
-    run_inline = True  # Or each token would make a trip to a thread.
+    run_inline = True  # Otherwise each token would make a trip to a thread.
 
     def __init__(self) -> None:
         self.heard_at = time.monotonic()

@@ -125,7 +125,7 @@ def _text_blocks(message: AnyMessage) -> list[dict[str, Any]]:
 
 
 def _without_rejected(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
-    """A prompt that was turned down once would be turned down again, with every later turn."""
+    """Leave out refused turns. The provider would refuse every later turn that included them."""
     kept: list[AnyMessage] = []
     for message in messages:
         if message.response_metadata.get("incomplete") == "refusal":

@@ -51,7 +51,7 @@ async def recover_threads(saver: Saver) -> None:
             if whole := await recovered(saver, latest):
                 latest.checkpoint["channel_values"]["messages"] = whole
                 await saver.replace(latest)
-            # Also if the checkpoint was whole already: a row is saved only when a run changes it.
+            # Even if the checkpoint was whole already: this change to the row is not saved.
             _list_with(thread, await recovery.saved_messages(saver, latest))
         except Exception as error:  # One unreadable thread must not stop the server.
             _log.warning("thread_not_recovered", thread_id=thread_id, error=type(error).__name__)

@@ -75,7 +75,7 @@ def running(port: int, data_dir: Path | None = None) -> Iterator[str]:
     """Run the server in the background, logging to its data folder, and yield its URL."""
     durable_config()
     folder = _folder(data_dir)
-    with _claimed(folder, port):  # Here, where the user sees a refusal or a progress bar.
+    with _claimed(folder, port):  # In this process, so the user sees an error or a progress bar.
         _prepare(folder)
     url = f"http://127.0.0.1:{port}"
     command = [sys.executable, "-P", "-m", __name__, str(port), str(folder)]
@@ -194,9 +194,9 @@ def _answers(url: str) -> bool:
 
 
 def _stop_with_parent(folder: Path) -> None:
-    """The lock is freed however the parent ends, so no server is left behind holding the folder.
+    """Stop this server once the process that started it has ended, however that ended.
 
-    Not a pipe: on Windows, a thread that waits on stdin hangs the import of numpy.
+    It waits for the parent's lock. Waiting on a pipe would hang the import of numpy on Windows.
     """
     with FileLock(folder / _PARENT_LOCK).acquire(poll_interval=0.5):
         os.kill(os.getpid(), signal.SIGTERM)

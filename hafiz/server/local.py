@@ -44,7 +44,7 @@ def apply() -> None:
     serde._sanitise = partial(_into_messages, serde._sanitise)
     server: Any = sys.modules["langgraph_api.server"]
     server.CORSMiddleware = partial(_guarded, wrappers)
-    # Here the platform takes Studio's header for proof. Without this, it would open every route.
+    # The local runtime would let in any request that has Studio's header, with no token.
     backend = auth_middleware.kwargs["backend"]
     if isinstance(getattr(backend, "ls_auth", None), StudioNoopAuthBackend):
         backend.ls_auth = None
@@ -56,7 +56,10 @@ def _into_messages(sanitise: Any, value: object) -> Any:
 
 
 def _guarded(wrappers: list[Any], app: ASGIApp, **options: Any) -> ASGIApp:
-    """Stands in for CORS, which only hides an answer from a foreign page and lets it act."""
+    """Replaces the CORS middleware, and refuses a foreign page's request outright.
+
+    CORS alone would carry the request out, and only hide the answer from that page.
+    """
     if server_config.CORS_CONFIG is None and not os.environ.get("CORS_ALLOW_ORIGINS"):
         options |= {"allow_origins": ORIGINS, "allow_credentials": True}
     for wrap in wrappers:
@@ -78,7 +81,7 @@ def _guarded(wrappers: list[Any], app: ASGIApp, **options: Any) -> ASGIApp:
 
 def _why_foreign(request: HTTPConnection, cors: CORSMiddleware) -> str | None:
     host, origin = request.headers.get("host", ""), request.headers.get("origin")
-    # A page can point a name of its own at 127.0.0.1, and is then of the same origin.
+    # Host is checked because a site can point its own name at 127.0.0.1 (DNS rebinding).
     peer = request.client.host if request.client else ""
     if not settings().auth_enabled and not (_is_this_machine(host) and _is_this_machine(peer)):
         return (

@@ -19,7 +19,7 @@ _last_run: dict[str, rows.Row] = {}
 
 
 def apply() -> None:
-    # Its pickles would be a second, stale copy of the rows, and of words that were erased.
+    # Stop the runtime from writing its pickles. They would be a stale copy, with erased words.
     database.GLOBAL_STORE.flag = "r"
     rows.install()
     ops.Runs.next = staticmethod(_next_runs)
@@ -71,8 +71,8 @@ def is_from_deleted_run(config: RunnableConfig) -> bool:
 async def settle() -> None:
     """Stop the runs that were deleted at work, and make each thread's status tell the truth.
 
-    The runtime leaves a thread busy for good after a rollback, where no TTL reaches it, and calls
-    it idle when a queued run is cancelled, even if another is running or a review is pending.
+    After a rollback the runtime leaves a thread busy for good, so that it never expires. When a
+    queued run is cancelled it calls the thread idle, even if another runs or a review is pending.
     """
     at_work = _at_work()
     for thread in chain.from_iterable(rows.table("threads", each) for each in rows.touched):
@@ -110,5 +110,5 @@ async def _each(threads: list[rows.Row]) -> AsyncIterator[rows.Row]:
 
 
 async def _delta_history(self: Any, **query: Any) -> Any:
-    """Reach SQLite's two-query read of a DeltaChannel, where the adapter makes one a checkpoint."""
+    """SQLite's saver reads a DeltaChannel in two queries. The adapter makes one per checkpoint."""
     return await self._inner.aget_delta_channel_history(**query)

@@ -1,4 +1,4 @@
-"""Why a local server must not start. This imports none of the platform, which may be unknown."""
+"""Reasons for a local server not to start. They are checked before our patches are imported."""
 
 import json
 import multiprocessing

@@ -16,8 +16,9 @@ from hafiz_memory.marks import ends_a_forget
 
 
 class Store(AsyncSqliteStore):
-    """The parent embeds while it holds the only connection, and waits for its thread six times a
-    batch. This embeds first, then has the blocking store do the whole batch in one trip.
+    """Embeds first, then has the blocking store run the whole batch on the connection's thread.
+
+    The parent class embeds while it holds the only connection, and switches threads six times.
     """
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:

@@ -18,10 +18,8 @@ Call = dict[str, Any]
 CARRIED = "earlier_calls"
 
 _MOST = 1_000
-# A turn's sources and its notes on memory already show what these did.
-_OWN_TOOLS = re.compile(
-    r"(search|read|list)_(documents?|memory)|remember|set_(rule|profile)|forget"
-)
+# The template's tools are not listed: a turn's sources and its notes on memory show what they did.
+_BUILT_IN = re.compile(r"(search|read|list)_(documents?|memory)|remember|set_(rule|profile)|forget")
 # Only the first line of an edited call's result has the arguments with which it ran.
 _EDITED = re.compile(r"(?:Note: a human reviewer|Staff changed).*? (\{.*\})\.$", re.M)
 
@@ -33,7 +31,7 @@ def of_turn(turn: list[Message]) -> list[Call]:
 def settled(turn: list[Message]) -> int:
     """How many of a turn's messages must stay when its reply is written again.
 
-    Those up to the last call that was made or turned down, so that it is not asked for twice.
+    They end with the last call that was made or turned down, so that it is not asked for twice.
     """
     places = [n for n, call in _by_place(turn).items() if call["outcome"] != "error"]
     end = max(places, default=0) + 1
@@ -69,7 +67,7 @@ async def add_receipts(caller: Caller, thread: str, turns: list[dict[str, Any]])
 
 
 def _by_place(turn: list[Message]) -> dict[int, Call]:
-    """By the place of its result, each call to a project's tool, or that a person turned down."""
+    """The calls to a project's tools, and any that were turned down, by their result's index."""
     asked: dict[str, Call] = {}
     calls = {}
     for place, message in enumerate(turn):
@@ -79,7 +77,7 @@ def _by_place(turn: list[Message]) -> dict[int, Call]:
             }
         if call := asked.get(message.get("tool_call_id", "")):
             call = call | _outcome(message)
-            if call["outcome"] == "reject" or not _OWN_TOOLS.fullmatch(call["name"]):
+            if call["outcome"] == "reject" or not _BUILT_IN.fullmatch(call["name"]):
                 calls[place] = call
     return calls
 

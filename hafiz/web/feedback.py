@@ -89,7 +89,7 @@ async def rate(request: Request, caller: Caller) -> Response:
 
 
 async def _rate(caller: Caller, thread: str, reply: str, **rating: Any) -> None:
-    """Memory refuses a private turn, since admins would see it."""
+    """The `memory` graph refuses to rate a private turn, since admins would see the rating."""
     input = {"action": "rate", "thread_id": thread, "message_id": reply, **rating}
     await caller.run("memory", input)
 

@@ -11,7 +11,7 @@ from store_config.auth.refusal import refuse
 from store_config.identity import BLOCKED
 
 _SECONDS = 5
-"""How long a process trusts its last look. The one that took the admin's request knows at once."""
+"""How long a process caches whether a user is blocked, unless it made the change itself."""
 
 _known: TTLCache[str, bool] = TTLCache(maxsize=10_000, ttl=_SECONDS)
 _changing_until = 0.0
@@ -30,7 +30,7 @@ async def check(user: str) -> None:
 
 
 def expect_change() -> None:
-    """The rules see a write before it happens, so nothing is remembered until it must be over."""
+    """Stop caching for a while. The rules call this just before the list is written."""
     global _changing_until
     _changing_until = time.monotonic() + _SECONDS
     _known.clear()

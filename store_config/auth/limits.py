@@ -27,7 +27,7 @@ _RETRY_SECONDS = 2
 
 @dataclass(eq=False)
 class Place:
-    """A run's place in its user's queue. Whoever was given it fills in which run that is."""
+    """A run's place in its user's queue. The caller of `admit` fills in which run it is."""
 
     taken: float
     run: str | None = None
@@ -77,7 +77,10 @@ async def admit(user: str, permissions: Sequence[str]) -> Place:
 
 
 async def _free_one(account: _Account) -> bool:
-    """Nothing tells us when a run ends, so ask, oldest first. In a flood, ask only now and then."""
+    """Free the place of a run that has ended, if there is one.
+
+    Nothing tells us when a run ends, so this asks the server. In a flood it asks only now and then.
+    """
     if time.monotonic() < account.full_until:
         return False
     for place in account.places:

@@ -10,7 +10,10 @@ _log = structlog.get_logger(__name__)
 
 
 class _Refusal(Auth.exceptions.HTTPException, HTTPException):
-    """Both kinds: from `authenticate`, the platform makes a 500 of the first but 401 and 403."""
+    """It is Starlette's exception too, so that a status such as 503 reaches the client.
+
+    When `authenticate` raises the SDK's, the platform turns any status but 401 and 403 into a 500.
+    """
 
 
 def refuse(status: int, reason: str, retry_after: int | None = None, **fields: str) -> NoReturn:

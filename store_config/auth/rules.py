@@ -92,7 +92,7 @@ def _with_studio_rights(ctx: Context) -> Context:
 
 
 def _complete_user(ctx: Context, run: dict[str, Any]) -> None:
-    """The graphs read a user's permissions, and Studio's and a cron's user come without ours."""
+    """Give the run's user the permissions that the graphs read. Studio's and a cron's lack them."""
     configurable = ((run.get("kwargs") or {}).get("config") or {}).get("configurable") or {}
     user = configurable.get("langgraph_auth_user")
     if isinstance(user, Auth.types.StudioUser):
@@ -110,7 +110,8 @@ async def _admit(ctx: Context, run: dict[str, Any]) -> None:
     """Every way to start a run ends here, before it is stored: REST, MCP, crons, routes of ours."""
     _complete_user(ctx, run)
     if "kwargs" not in run or loopback.from_graph.get():
-        return  # Aegra, which deploy/workarounds/limits.py covers, or a graph's follow-up.
+        # On Aegra, deploy/workarounds/limits.py does this. Runs that graph code queues are free.
+        return
     sizes.check(run["kwargs"] | {"metadata": run["metadata"]}, ctx.permissions)
     owner = None if _is_open() else ctx.user.identity
     await sizes.check_history(run["kwargs"], run["thread_id"], owner)
@@ -158,7 +159,10 @@ def _deny(ctx: Context, value: dict[str, Any]) -> Filter:
 @_guards(auth.on.threads)
 @_guards(auth.on.crons)
 def _own(ctx: Context, value: dict[str, Any]) -> Filter:
-    """Stamp what is written with its caller, whatever it claims. A run counts as its thread."""
+    """A user reaches only their own threads and crons, and a run only through its thread.
+
+    The caller becomes the owner of what they write, whatever its metadata claims.
+    """
     if ctx.action in ("create", "create_run", "update") and "metadata" in value:
         value["metadata"][OWNER] = ctx.user.identity
     return {OWNER: ctx.user.identity}
@@ -168,14 +172,13 @@ def _own(ctx: Context, value: dict[str, Any]) -> Filter:
 def _assistants(ctx: Context, value: dict[str, Any]) -> Filter:
     """Everyone may use a graph's default assistant, and any that an admin of theirs has shared.
 
-    A filter cannot ask whether a key is missing. So `shared` is true in the default tenant alone,
-    and in any other it is stored as the tenant's name.
+    `shared: true` is stored as it is in the default tenant, and as the tenant's name in any other.
+    That way one filter on `shared` finds a tenant's shared assistants, and no other tenant's.
     """
     me, tenant = ctx.user.identity, Scope.of(ctx.user.identity).tenant
     ours = True if tenant == DEFAULT_TENANT else tenant
-    metadata = value.get("metadata") or {}
-    if metadata.get("shared") is True:
-        metadata["shared"] = ours
+    if (value.get("metadata") or {}).get("shared") is True:
+        value["metadata"]["shared"] = ours
     visible = {"$or": [{OWNER: me}, {"shared": ours}, {"created_by": "system"}]}
     if ctx.action in ("read", "search"):
         return visible

@@ -24,7 +24,7 @@ def paging_fault(fields: Mapping[str, Any]) -> str | None:
 
 
 def body_fault(body: bytearray) -> str | None:
-    """The platform writes JSON with orjson, and adds levels of its own. Try the same."""
+    """Try to write the body as the platform will: with orjson, inside levels of its own."""
     try:
         given = padded = json.loads(body)
         for _ in range(_ORJSON_DEPTH - MAX_DEPTH):

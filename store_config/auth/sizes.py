@@ -10,7 +10,7 @@ from store_config.settings import settings
 from store_config.sizes import attachments, fault, is_over, listed, surely_new
 
 MAX_RUN_CHARS = 1_000_000
-"""All of a run but its attachments and imports: history, metadata, context and command."""
+"""The limit on a run's history, metadata, context and command, without attachments and imports."""
 
 
 def check(run: Mapping[str, Any], permissions: Sequence[str]) -> None:
@@ -29,7 +29,7 @@ def check(run: Mapping[str, Any], permissions: Sequence[str]) -> None:
 
 
 async def check_history(run: Mapping[str, Any], thread: object, owner: str | None) -> None:
-    """To a thread that has no messages yet, history is new too, whatever its ids."""
+    """`check` lets resent history pass. If the thread has no messages yet, that counts too."""
     messages = _messages(run)
     if len(surely_new(messages)) == len(messages) or not (why := fault(messages)):
         return

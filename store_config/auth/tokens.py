@@ -94,7 +94,7 @@ def mint(
         "sub": user,
         config.auth_user_claim: user,
     }
-    if config.auth_roles_claim:  # Only those asked for, also where a role is required.
+    if config.auth_roles_claim:  # Only the roles asked for, even if one is required.
         claims[config.auth_roles_claim] = [*roles, ADMIN] if admin else list(roles)
     if config.auth_tenant_claim:
         claims[config.auth_tenant_claim] = tenant
@@ -137,7 +137,11 @@ def permissions_of(roles: Sequence[str]) -> list[str]:
 
 
 def _audience(claims: Claims) -> list[str] | None:
-    """Keycloak's access token, which alone has the roles, is for `account`. Its `azp` is us."""
+    """The audiences to accept.
+
+    With Keycloak, only the access token has the roles. Its audience is `account`, and it names our
+    client in `azp`.
+    """
     if not (audience := settings().auth_audience):
         return None
     return [audience, "account"] if claims.get("azp") == audience else [audience]
@@ -147,7 +151,7 @@ def _check_required(claims: Claims, from_provider: bool) -> None:
     """A list, in the token or in the setting, stands for any of its items."""
     for path, wanted in settings().auth_require.items():
         if path == settings().auth_roles_claim and not from_provider:
-            continue  # Or every minted token would have to carry that role, and its rights.
+            continue  # Otherwise `hafiz token` would have to give everyone that role.
         if not any(value in _listed(wanted) for value in _listed(_find(claims, path))):
             raise NotAdmitted(f"The token lacks the `{path}` that HAFIZ_AUTH_REQUIRE asks for")
 

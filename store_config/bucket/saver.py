@@ -68,7 +68,7 @@ class BucketSaver(BaseCheckpointSaver[int]):
                 name for name in writes if name in visit["saw"] or name.endswith(visit["writer"])
             ],
         }
-        # A replayed subgraph may start its line afresh. Its thread's own line guards the turn.
+        # A replayed subgraph may start its line afresh. A conflict shows on the thread's own line.
         restarts = parent is None and line.namespace != ""
         forks = metadata.get("source") == "fork" or (parent and parent == visit["asked_for"])
 

@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -79,12 +80,11 @@ def test_chat_starts_its_own_server_and_remembers_across_restarts(tmp_path):
 
 
 def test_chat_moves_aside_if_another_program_has_the_default_port(server, mock, monkeypatch):
-    monkeypatch.setattr(chat, "_start", lambda port, stack: f"started on {port}")
     monkeypatch.setattr(chat, "DEFAULT_URL", server.url)
-    assert chat._ensure_server(server.url, None) == server.url
-    assert chat._ensure_server(mock.url, None) == mock.url  # an address that the user chose
+    assert chat._port_to_start(server.url) is None
+    assert chat._port_to_start(mock.url) is None  # an address that the user chose
     monkeypatch.setattr(chat, "DEFAULT_URL", mock.url)
-    assert chat._ensure_server(mock.url, None).startswith("started on")
+    assert chat._port_to_start(mock.url) not in (None, urlsplit(mock.url).port)
 
 
 def test_say_and_the_memory_commands(server, tmp_path):

@@ -10,7 +10,7 @@ import { isolated } from "./text.js";
 // The assistant's own limits, checked here too so that nobody waits for an upload to be refused.
 const MAX_MEGABYTES = { file: 10, image: 4 };
 
-/** It only shows the conversation's draft, which is kept. `draw` shows it again. */
+/** The draft itself is in kept.js. This shows it, and `draw` brings the box up to date. */
 export function composer(talk, mayAsk) {
   const draft = () => kept.get(talk.key("draft")) ?? { text: "", files: [] };
   function change(part) {

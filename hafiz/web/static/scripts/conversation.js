@@ -202,7 +202,7 @@ class Conversation {
     if (!location.hash.endsWith(this.id)) toast(problem);
   }
 
-  /** No run is under way. Square what is kept here with what the thread now holds. */
+  /** No run is under way. Bring what this tab has kept in line with what the thread now holds. */
   async #rest() {
     const { turns, pauses, version } = this.thread;
     const [last, sent] = [turns.at(-1), kept.get(this.key("sent"))];

@@ -1,4 +1,4 @@
-// Fields to type in. An editor's text is kept, so whoever draws it again opens it again.
+// Fields to type in. An editor's text is kept, so a view that is drawn again can reopen it.
 
 import { direction } from "./direction.js";
 import { button, form, h } from "./dom.js";
