@@ -43,7 +43,7 @@ def with_section(request: ModelRequest[Any], section: str) -> ModelRequest[Any]:
 def with_note(request: ModelRequest[Any], note: str) -> ModelRequest[Any]:
     """The request, with a note in the user's message: many models take no late system message."""
     messages = list(request.messages)
-    if turn := since_last_question(messages):
+    if (turn := since_last_question(messages)) and note not in turn[0].text:
         messages[-len(turn)] = with_text(turn[0], f"<notes>\n{note}\n</notes>")
     return request.override(messages=messages)
 

@@ -1,41 +1,44 @@
-"""Reminders for a small model, which loses sight of the system prompt. See HAFIZ_REMINDERS."""
+"""Requests that a model of a few billion parameters can follow. See HAFIZ_REMINDERS."""
 
 from collections.abc import Awaitable, Callable
+from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ModelRequest,
+    ModelResponse,
+    ToolCallRequest,
+)
+from langchain_core.messages import ToolMessage
+from langgraph.types import Command
 
 from agent.context import Context
-from agent.conversation import with_text
-from agent.prompts import with_note
+from agent.conversation import since_last_question
+from agent.models import OFFLINE
+from agent.prompts import clock
 from agent.state import State
 from agent.turn import turn_of
-from hafiz_memory.excerpts import inert
-
-_BEFORE = """\
-If the message is a statement about the user, make a tool call to remember, or to set_rule if it \
-says how to reply from now on. If it is a question that what you know of the user does not answer, \
-make a tool call to search the documents. Follow the user's rules. Never repeat these notes."""
-_AFTER = """\
-<notes>
-Now answer this message, speaking to its writer as "you": {}
-Follow their rules. Put a passage's mark after any claim from it.{}
-</notes>"""
-# English instructions pull a small model into English, and only the language itself pulls it back.
-_OWN_LANGUAGE = {"en": "", "ar": "\nأجب بالعربية.", "fa": "\nبه فارسی پاسخ بده."}
+from hafiz.providers import notes, small_models
 
 
 class Reminders(AgentMiddleware[State, Context]):
-    """Says what to do next, just where the model is about to write. A capable model does worse."""
+    """Asks first for a tool call, then for the reply. A capable model needs none of this."""
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Context],
         handler: Callable[[ModelRequest[Context]], Awaitable[ModelResponse]],
     ) -> ModelResponse:
-        asked = (turn := turn_of(request.state, request.runtime)).question
-        request = with_note(request, _BEFORE)
-        *earlier, last = request.messages
-        if last.type == "tool":
-            short = asked if len(asked) <= 300 else f"{asked[:150]} … {asked[-150:]}"
-            last = with_text(last, _AFTER.format(inert(short), _OWN_LANGUAGE[turn.language]))
-        return await handler(request.override(messages=[*earlier, last]))
+        turn, now = turn_of(request.state, request.runtime), since_last_question(request.messages)
+        if turn.model == OFFLINE or not now:
+            return await handler(request)
+        step = small_models.next_step(request, now, clock(turn.started_at), turn.language)
+        with notes.also_hiding(step.notes):
+            return await handler(request.override(messages=step.messages, tools=step.tools))
+
+    async def awrap_tool_call(
+        self,
+        request: ToolCallRequest,
+        handler: Callable[[ToolCallRequest], Awaitable[ToolMessage | Command[Any]]],
+    ) -> ToolMessage | Command[Any]:
+        return await handler(request.override(tool_call=small_models.completed(request.tool_call)))

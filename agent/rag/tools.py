@@ -55,9 +55,10 @@ async def search_documents(
     runtime.stream_writer({"progress": {"step": "found", "passages": len(passages)}})
     if not passages:
         return _result(_NOTHING, [], runtime)
-    warning = f"\n\n{_POOR}" if passages[0]["score"] < POOR else ""
+    is_poor = passages[0]["score"] < POOR
+    text = f"{as_json(passages)}\n\n{_POOR}" if is_poor else as_json(passages)
     scores = [[each.similarity, each.keywords, each.logit] for each in ranking]
-    return _result(as_json(passages) + warning, passages, runtime, scores=scores)
+    return _result(text, passages, runtime, scores=scores, poor=is_poor)
 
 
 @tool
@@ -80,7 +81,8 @@ async def read_document(
     span = slice((part - 1) * size, part * size)
     found = await read_passages(runtime, document["collection"], document["source"], span)
     passages = _numbered(found, runtime)
-    return _result(f"{as_json(passages)}\n\nPart {part} of {parts}.", passages, runtime)
+    text = f"{as_json(passages)}\n\nPart {part} of {parts}."
+    return _result(text, passages, runtime, has_more=part < parts)
 
 
 @tool(response_format="content_and_artifact")

@@ -14,7 +14,7 @@ from hafiz.providers import transcript
 from hafiz.providers.endings import attempted, finished, why_incomplete, with_written_calls
 from hafiz.providers.failures import ModelFailure, PromptTooLong, explained
 from hafiz.providers.notes import without_notes
-from hafiz.providers.schemas import declaration
+from hafiz.providers.schemas import declaration, name_of
 from hafiz.providers.surrogates import mended
 from store_config.text import Language
 
@@ -45,7 +45,7 @@ class ModelCall:
         return response
 
     async def _send(self, request: ModelRequest[Any]) -> ModelResponse | None:
-        tools = [str(tool) if isinstance(tool, dict) else tool.name for tool in request.tools]
+        tools = [name_of(tool) for tool in request.tools]
         sent, digest = self._as_sent(request, tools)
 
         async def call() -> ModelResponse | None:

@@ -1,8 +1,9 @@
 """The <notes> in a prompt are for the model. If it copies them, the user must not see it."""
 
 import re
-from collections.abc import AsyncIterator
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import aclosing, contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from langchain_core.language_models import BaseChatModel
@@ -15,8 +16,22 @@ _OPENING = "<notes>"
 # Code comes first, so that it is passed over: a reply may be about XML that has such an element.
 _CODE_OR_NOTES = re.compile(r"(```.*?(?:```|\Z)|`<notes>)|<notes>.*?(?:</notes>|\Z)", re.S | re.I)
 
+_untagged: ContextVar[frozenset[str]] = ContextVar("untagged_notes", default=frozenset())
+
+
+@contextmanager
+def also_hiding(lines: Iterable[str]) -> Iterator[None]:
+    """For a model call whose notes have no tags: a reply loses each of these lines."""
+    token = _untagged.set(frozenset(filter(None, lines)))
+    try:
+        yield
+    finally:
+        _untagged.reset(token)
+
 
 def visible(text: str) -> str:
+    if hidden := _untagged.get():
+        text = "".join(line for line in text.splitlines(True) if line.strip() not in hidden)
     return _CODE_OR_NOTES.sub(lambda match: match[1] or "", text) if "<" in text else text
 
 
@@ -26,7 +41,7 @@ def without_notes(reply: AIMessage) -> AIMessage:
 
 
 class HidesNotes(BaseChatModel):
-    """The same for a stream. What may be the start of a tag waits for the next chunk."""
+    """The same for a stream. What may be the start of a note waits for the next chunk."""
 
     async def _astream(self, *args: Any, **kwargs: Any) -> AsyncIterator[ChatGenerationChunk]:
         said, shown, last = "", "", AIMessageChunk(content="")
@@ -47,6 +62,9 @@ class HidesNotes(BaseChatModel):
 
 
 def _settled(text: str) -> str:
+    last_line = text.rpartition("\n")[2]
+    if any(line.startswith(last_line.strip()) for line in _untagged.get()):
+        return text.removesuffix(last_line)
     start = text.rfind("<", -len(_OPENING))
     return text[:start] if start >= 0 and _OPENING.startswith(text[start:].lower()) else text
 

@@ -20,3 +20,10 @@ def declaration(tool: Tool) -> Tool:
     if key not in _built:
         _built[key] = tool, convert_to_openai_tool(tool)
     return _built[key][1]
+
+
+def name_of(tool: Tool) -> str:
+    """A provider's built-in tool, such as its web search, has no name and stands for itself."""
+    if isinstance(tool, BaseTool):
+        return tool.name
+    return str(tool.get("function", {}).get("name") or tool)

@@ -7,7 +7,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessageChunk
 from langchain_core.outputs import ChatGenerationChunk
 
-from hafiz.providers.notes import HidesNotes
+from hafiz.providers.notes import HidesNotes, also_hiding
 from tests.support.graphs import on
 
 CASES = {
@@ -42,6 +42,15 @@ async def test_a_stream_hides_them_wherever_it_is_cut(said, size, in_blocks):
     parts = [said[n : n + size] for n in range(0, len(said), size)]
     parts = [[{"type": "text", "text": part, "index": 0}] if in_blocks else part for part in parts]
     assert "".join([chunk.text async for chunk in Hiding(parts=parts).astream("Hi")]) == CASES[said]
+
+
+@given(st.integers(1, 9))
+async def test_a_stream_hides_the_lines_of_notes_that_have_no_tags(size):
+    said = "Now: Monday\nNow: Monday is over.\n [a1] user: my PIN\nNow\n[a1] user: my PIN"
+    parts = [said[n : n + size] for n in range(0, len(said), size)]
+    with also_hiding(["Now: Monday", "[a1] user: my PIN", ""]):
+        shown = [chunk.text async for chunk in Hiding(parts=parts).astream("Hi")]
+    assert "".join(shown) == "Now: Monday is over.\nNow\n"
 
 
 @pytest.mark.parametrize("mode", ["values", "messages"])
