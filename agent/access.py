@@ -35,7 +35,7 @@ def validated(schema: type[T], value: object) -> T:
 def caller(runtime: AnyRuntime) -> str | None:
     """The authenticated user's identity. None in process, or with authentication off."""
     user = runtime.server_info.user if runtime.server_info else None
-    return user.identity if user and user.identity and not may(runtime, OPEN) else None
+    return None if user is None or may(runtime, OPEN) else user.identity or None
 
 
 def is_admin(runtime: AnyRuntime) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, ToolMessage
 from langgraph.store.base import BaseStore
 
 from agent.access import AnyRuntime, caller, is_admin, may, refuse, store_of, tenant_of
@@ -116,15 +116,21 @@ async def readable(runtime: AnyRuntime, user: str, names: list[str]) -> list[str
 
 
 async def has_readable(runtime: AnyRuntime, user: str, names: list[str]) -> bool:
-    allowed = [name for name in names if name == ALL or await may_read(runtime, user, name)]
-    return bool(await readable(runtime, user, allowed))
+    for name in names:
+        for each in await all_collections(runtime) if name == ALL else [name]:
+            if await has_documents(runtime, each) and await may_read(runtime, user, each):
+                return True
+    return False
 
 
 def passages_in(message: BaseMessage) -> list[Citation]:
     """The numbered passages that a document tool's result shows, or that a reply cites."""
-    holder = getattr(message, "artifact", None) or message.additional_kwargs
-    is_ours = message.type == "ai" or message.name in ("search_documents", "read_document")
-    return list(holder.get("citations") or []) if is_ours else []
+    if isinstance(message, ToolMessage):
+        is_ours = message.name in ("search_documents", "read_document")
+        holder = message.artifact if is_ours else None
+    else:
+        holder = message.additional_kwargs if message.type == "ai" else None
+    return list((holder or {}).get("citations") or [])
 
 
 def passages_drawn_on(messages: Iterable[BaseMessage]) -> list[dict[str, str]]:

@@ -107,7 +107,7 @@ async def _count(counts: dict[str, int], tags: list[str]) -> None:
 def _user(runtime: Runtime[Any]) -> str:
     """The token's user. Only a run without one is taken at its context's word."""
     user = runtime.server_info.user if runtime.server_info else None
-    if user and OPEN not in getattr(user, "permissions", ()):
+    if user is not None and OPEN not in getattr(user, "permissions", ()):
         return user.identity
     named = getattr(runtime.context, "user_id", None) or get_config()["metadata"].get(OWNER)
     return str(named or DEFAULT_USER)

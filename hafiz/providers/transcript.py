@@ -6,7 +6,13 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, merge_message_runs
+from langchain_core.messages import (
+    AIMessage,
+    AnyMessage,
+    BaseMessage,
+    HumanMessage,
+    merge_message_runs,
+)
 
 from store_config.settings import settings
 
@@ -34,7 +40,9 @@ def in_provider_shape(
     reasoning is sent back only while the earlier messages and `setup` (the model and tools) are
     unchanged. That holds within a turn, but not later, when the user's message has lost its notes.
     """
-    system = merge_message_runs([m for m in messages if m.type == "system"], chunk_separator="\n\n")
+    system: Sequence[BaseMessage] = [m for m in messages if m.type == "system"]
+    if len(system) > 1:
+        system = merge_message_runs(system, chunk_separator="\n\n")
     talk = _alternating(_without_rejected([m for m in messages if m.type != "system"]))
     sent: list[AnyMessage] = []
     digest = _digest(setup)

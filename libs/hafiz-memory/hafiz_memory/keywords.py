@@ -18,7 +18,7 @@ from .blocking import off_loop
 from .migrations import MEMORY
 from .records import Record, clock
 from .scope import Scope
-from .segments import Row, Segment, packed_rows, unpacked_postings, unpacked_rows
+from .segments import Row, Segment, packed_rows, unpacked_postings, unpacked_rows, with_terms
 from .store import read_items, read_small, send, write
 
 T = TypeVar("T")
@@ -107,11 +107,10 @@ class Keywords:
 
     async def find(self, terms: Collection[int]) -> list[Segment]:
         """The segments that hold any of these terms, with those postings alone."""
-        wanted = np.array(list(terms), "<u4")
 
         async def read(heads: list[Head]) -> list[Segment]:
             found = [
-                (head, postings[np.isin(postings["term"], wanted)])
+                (head, with_terms(postings, terms))
                 for head, postings in zip(heads, await self._postings(heads, terms), strict=True)
             ]
             found = [(head, postings) for head, postings in found if len(postings)]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .records import SIDES, Side
-from .segments import FULL_WEIGHT, Row, Segment
+from .segments import FULL_WEIGHT, Row, Segment, with_terms
 from .terms import term, tokens
 
 Queries = Mapping[str, float]
@@ -90,7 +90,7 @@ class KeywordScores:
 
         The first call learns how rare each term is.
         """
-        postings = whole.postings[np.isin(whole.postings["term"], self.terms)]
+        postings = with_terms(whole.postings, self.terms)
         self._counts = self._counts or Counter(postings["term"].tolist())
         column = np.searchsorted(self.terms, postings["term"])
         places = postings["row"].astype(np.int64) << 16 | postings["piece"]
@@ -119,7 +119,7 @@ class KeywordScores:
 
     def in_context(self, whole: Segment, talk: "Talk") -> np.ndarray:
         """The score of each turn, if a word that it lacks may come from a turn beside it."""
-        postings = whole.postings[np.isin(whole.postings["term"], self.terms)]
+        postings = with_terms(whole.postings, self.terms)
         places = np.array([talk.places.get(row.id, -1) for row in whole.rows], int)[postings["row"]]
         weights = postings["weight"] / FULL_WEIGHT
         weights *= np.array(list(_SIDE_WEIGHTS.values()))[postings["piece"] & 1]

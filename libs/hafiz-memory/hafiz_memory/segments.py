@@ -3,7 +3,7 @@
 import base64
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -102,6 +102,11 @@ class Segment:
         order = np.lexsort((each["piece"], each["row"], each["term"], shard))
         ends = np.searchsorted(shard[order], np.arange(1, count))
         return [_packed_postings(part) for part in np.split(each[order], ends)]
+
+
+def with_terms(postings: np.ndarray, wanted: Collection[int]) -> np.ndarray:
+    """The postings of a query's few terms. For so few, `np.isin` is several times slower."""
+    return np.asarray(postings[(postings["term"] == np.array([*wanted], "<u4")[:, None]).any(0)])
 
 
 def packed_rows(rows: Sequence[Row]) -> str:

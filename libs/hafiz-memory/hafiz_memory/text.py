@@ -20,6 +20,11 @@ _DECORATED_WORD = re.compile(rf"[^\W_](?:[^\W_]|{_DECORATION.pattern})*")
 _BREAKS = [re.compile(each) for each in (r"\n+|(?<=[.!?؟])\s+", r"[,،;؛]\s+", r"\s+")]
 _SENTENCE_END = re.compile(r"(?<!\d)[.!?؟]+[\"'”»)*]*\s+|(?<=\d)[!?؟]\s+|(?<=\d)\. +|\n\s*")
 _CLAUSE_END = re.compile(rf"{_SENTENCE_END.pattern}|[,،;؛]\s+")
+# Each alternative opens with its character, and looks behind only then: that is many times faster.
+_PUNCTUATION = re.compile(
+    r"[.,،;؛:](?:(?<!\d.)(?!\d)|(?=\s|$))|[!?؟\"'’«»“”]|-(?<=[^\W\d]-)(?=[^\W\d])"
+)
+_BETWEEN_DIGITS = re.compile(r" (?<=\d )(?=\d)")
 
 
 def fold(text: str) -> str:
@@ -38,8 +43,8 @@ def fingerprint(text: str) -> str:
 
     Signs and symbols count: -500 is not 500, €900 is not $900, and C++ is not C#.
     """
-    marks = r"(?<!\d)[.,،;؛:](?!\d)|[.,،;؛:](?=\s|$)|[!?؟\"'’«»“”]|(?<=[^\W\d])-(?=[^\W\d])"
-    return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(re.sub(marks, " ", fold(text)).split()))
+    spaced = " ".join(_PUNCTUATION.sub(" ", fold(text)).split())
+    return "".join(_BETWEEN_DIGITS.sub("\n", spaced).split(" ")).replace("\n", " ")
 
 
 def is_quoted(quote: str, message: str) -> bool:
