@@ -64,6 +64,7 @@ async def _lifespan(app: Starlette) -> AsyncIterator[None]:
     loading = [asyncio.to_thread(encoder, name) for name in local_models()]
     await asyncio.gather(*loading, return_exceptions=True)
     gc.freeze()  # Or each full collection would walk over every restored row.
+    gc.set_threshold(10_000)  # With the default, several collections run in each turn.
     yield
     for task in tasks:
         task.cancel()

@@ -70,7 +70,7 @@ class Scope:
         return replace(self, user=user)
 
     def in_project(self, project: str | None) -> Self:
-        return replace(self, project=project)
+        return self if project == self.project else replace(self, project=project)
 
     def shared(self, *labels: str) -> Namespace:
         """For what belongs to the tenant as a whole. The default tenant's has no prefix."""
