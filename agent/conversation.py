@@ -27,23 +27,12 @@ def since_last_question(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
 
 def typed(message: BaseMessage) -> str:
     """What the user typed, in a message as it is sent to the model."""
-    return re.split(r"\n\n<(?:notes>\n|attachment |sent>)", message.text)[0].strip()
+    return re.split(r"(?:\A|\n\n)<(?:notes>\n|attachment |sent>)", message.text)[0].strip()
 
 
 def with_extras(message: AnyMessage, **extras: Any) -> AnyMessage:
     """A copy with more `additional_kwargs`, which no model is sent."""
     return message.model_copy(update={"additional_kwargs": message.additional_kwargs | extras})
-
-
-def with_text(message: AnyMessage, text: str) -> AnyMessage:
-    """A copy with more text at its end."""
-    content = message.content
-    content = (
-        f"{content}\n\n{text}"
-        if isinstance(content, str)
-        else [*content, {"type": "text", "text": text}]
-    )
-    return message.model_copy(update={"content": content})
 
 
 def text_tokens(text: str) -> int:

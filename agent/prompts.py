@@ -12,7 +12,8 @@ from hijridate import Gregorian
 from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import SystemMessage
 
-from agent.conversation import since_last_question, with_text
+from agent.conversation import since_last_question
+from hafiz_memory.messages import with_text
 
 SYSTEM = """\
 You are Hafiz, a helpful assistant with a long-term memory of each user. Reply in the language of \
@@ -41,7 +42,10 @@ def with_section(request: ModelRequest[Any], section: str) -> ModelRequest[Any]:
 
 
 def with_note(request: ModelRequest[Any], note: str) -> ModelRequest[Any]:
-    """The request, with a note in the user's message: many models take no late system message."""
+    """The request, with a note after the user's message, unless the message has it already.
+
+    It goes there because many models accept a system message only at the start.
+    """
     messages = list(request.messages)
     if (turn := since_last_question(messages)) and note not in turn[0].text:
         messages[-len(turn)] = with_text(turn[0], f"<notes>\n{note}\n</notes>")

@@ -45,7 +45,7 @@ _Version = version_channel(ASSISTANT_STATE)
 
 class State(RetiredFields):
     messages: Required[Annotated[list[AnyMessage], Messages()]]
-    """Merges by message id. The whole conversation. A question has its time in `at`, an extra."""
+    """Merges by id. The whole conversation. A question's time is `additional_kwargs["at"]`."""
 
     owner: NotRequired[Annotated[str, PrivateStateAttr]]
     """Written once. The thread's first user."""

@@ -27,7 +27,7 @@ class Turn:
 
     @property
     def language(self) -> Language:
-        """The one in which Hafiz writes its own notices."""
+        """The language in which Hafiz writes its own notices."""
         said = [message.text for message in user_messages(self.conversation)]
         return conversation_language(said, self.context.language)
 

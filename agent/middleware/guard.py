@@ -32,7 +32,7 @@ from store_config.settings import settings
 
 CLEAR = "/clear"
 CLEARED = ("messages", "remembered", "sources", "set_aside")
-"""The lists that it empties."""
+"""The lists in state that `/clear` empties."""
 
 
 class Guard(AgentMiddleware[State, Context]):

@@ -59,7 +59,7 @@ class History(AgentMiddleware[HistoryState, Context]):
         start = len(messages) - len(turn.messages)
         saved = cast(HistoryState, request.state).get("summary")
         past = Past(messages[:start], saved, turn.started_at, count_tokens)
-        # A summary grows as a turn begins. One that no longer holds is replaced at once.
+        # Summarise only before a turn's first model call, unless the saved summary is outdated.
         if len(turn.messages) == 1 or past.summary != saved:
             try:
                 await past.shorten(turn.messages[:1], partial(_summarise, turn))

@@ -106,7 +106,7 @@ def next_step(
 def completed(call: ToolCall) -> ToolCall:
     """A save keeps the user's own words, which a small model would mistranslate."""
     if call["name"] in _SAVES and "quote" in call["args"]:
-        return call | {"args": {"text": call["args"]["quote"]} | call["args"]}
+        return {**call, "args": {"text": call["args"]["quote"], **call["args"]}}
     return call
 
 

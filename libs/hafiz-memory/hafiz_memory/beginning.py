@@ -38,7 +38,7 @@ async def begin(
     await upgrade.ensure(memory, wait=False)
     await forgetting.finish(memory)
     known = Thread.parse(item) if item and thread else None
-    if known and known.project != caller.scope.project:  # It stays where it began.
+    if known and known.project != caller.scope.project:  # A thread keeps its first project.
         memory = await memory.in_project(known.project)
         caller = replace(caller, scope=memory.scope)
 
@@ -78,7 +78,7 @@ async def begin(
         thread=thread,
         note=Thread.after(turn).but(asked=_digest(talk), graph=path),
         is_private=not caller.learn or (asked.id or key) in private,
-        # An agent that is a node begins each turn with no mark, so its replies say it too.
+        # An agent that runs as a node loses its mark between turns, so check its replies too.
         follows_private=bool(private) or any(each.stamp.get("private") for each in talk),
         is_delegated=is_delegated,
         asked=asked,
@@ -107,7 +107,7 @@ async def _place(
     *,
     is_subgraph: bool,
 ) -> Place:
-    """Most turns simply follow the last, which shows without reading any."""
+    """Which turn this one follows. Usually the thread's record shows it, and no turn is read."""
     if not known and (memory.is_upgraded or not memory.marks.all):
         return Place()
     if known and known.tip != key and known.tip not in memory.marks.left:

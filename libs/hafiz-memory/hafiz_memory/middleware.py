@@ -138,7 +138,7 @@ class Memory(AgentMiddleware[MemoryState, Any]):
     async def as_held(
         self, messages: list[AnyMessage], state: State, runtime: Any
     ) -> list[AnyMessage]:
-        """The messages without what was forgotten, for a summary. The model's own are so anyway."""
+        """The messages without what was forgotten, for a summariser that runs before `Memory`."""
         if not self._is_in_turn(state, runtime):
             return messages
         session = await self._session(state, runtime)
@@ -164,7 +164,7 @@ class Memory(AgentMiddleware[MemoryState, Any]):
         self._agents_model = request.model
         session = await self._session(request.state, request.runtime)
         sent, stamp = await requests.with_memory(session, request, self._toolbox.names)
-        self._sessions.keep(_key(request.state, request.runtime), session)  # It has grown.
+        self._sessions.keep(_key(request.state, request.runtime), session)  # Recall made it larger.
         try:
             return requests.stamped(await handler(sent), stamp)
         except (GraphBubbleUp, ValueError):  # a pause, or a refusal of the request
@@ -216,7 +216,7 @@ class Memory(AgentMiddleware[MemoryState, Any]):
         names, turn = self._toolbox.names, None
         if session.may_learn:
             turn = ending.finished(session, state, names, self._sources, failed=failed)
-        if (now := exchanges(state["messages"])[-1]).calls:  # They may have written.
+        if (now := exchanges(state["messages"])[-1]).calls:  # A tool may have changed memory.
             await session.memory.load()
         if not await ending.store(session, turn, self._writer(session, runtime)):
             runtime.stream_writer({"memory_full": True})
@@ -239,8 +239,10 @@ class Memory(AgentMiddleware[MemoryState, Any]):
         return bool(last_exchange(state["messages"]) or self._begun(state, runtime))
 
     def _begun(self, state: State, runtime: Any) -> Session | None:
-        """Within a run the turn stays the user's, whatever becomes of the messages. During a
-        pause, they may have sent another.
+        """The session of the turn in progress, if this process has one.
+
+        Within one run it holds even if a summary has replaced the user's message. After a pause it
+        holds only if that message is still the last, as the user may have sent another.
         """
         session = self._sessions.get(_key(state, runtime))
         if session and (session.run is runs.this_run() or session.is_last_in(state["messages"])):
@@ -255,7 +257,7 @@ class Memory(AgentMiddleware[MemoryState, Any]):
             memory = self.client(caller, runtime).unread()
             session = await begin(memory, caller, state, runtime, is_delegated=is_delegated)
             self._sessions.keep(key, session)
-        elif catch_up and not isinstance(runtime, ToolRuntime):  # A tool reads for itself.
+        elif catch_up and not isinstance(runtime, ToolRuntime):  # A tool loads its own copy.
             await session.catch_up(runtime.execution_info and runtime.execution_info.task_id)
         if not (session.caller.ask or self._caller) and self._agents_model:
             session.caller = replace(session.caller, ask=asking(self._agents_model))

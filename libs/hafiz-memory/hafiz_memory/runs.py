@@ -24,7 +24,9 @@ from .scope import DEFAULT_TENANT, Scope
 State = Mapping[str, Any]
 
 _RECENT_TURNS = 10
-_PRIVATE_IDS = 20  # Every checkpoint holds these. An earlier one has no turn to be learned from.
+# How many private messages' ids each checkpoint keeps. Older ones cannot be quoted in a save
+# either, as memory has no turn of theirs.
+_PRIVATE_IDS = 20
 
 _first_in_run: TTLCache[object, tuple[object, str, str]] = TTLCache(2000, 3600)
 _lock = threading.Lock()
@@ -82,16 +84,15 @@ def next_mark(state: State, runtime: Any, caller: Caller) -> TurnMark | None:
 
 
 def _follows_another(runtime: Any, scope: Scope, key: str, asked: AnyMessage) -> bool:
-    """A run has one message of the user's: the one that its first agent was given.
+    """Whether an earlier agent of this run had another message, which makes this one a task.
 
-    The run itself is kept here too, so that no other is given its id.
+    The cache holds the run object too, so that Python gives its `id` to no other.
     """
     run = id(this_run()), runtime.execution_info.run_id, thread_of(runtime), scope
-    task = new_id(path_of(runtime), asked.text)  # The same again is a node's retry.
+    task = new_id(path_of(runtime), asked.text)  # It is the same when a node is retried.
     with _lock:
-        if not path_of(
-            runtime
-        ):  # The outermost graph is the first, even if a caller reuses `control`.
+        # The outermost graph is the first, even if a caller reuses `control`.
+        if not path_of(runtime):
             _first_in_run.pop(run, None)
         _, first_key, first_task = _first_in_run.setdefault(run, (this_run(), key, task))
     return key != first_key and task != first_task
@@ -118,7 +119,7 @@ def is_called_by_tool(runtime: Any) -> bool:
 
 
 def checkpoint_of(runtime: Any) -> str | None:
-    """The outermost graph's, as an edit forks that one."""
+    """The outermost graph's checkpoint, as that is the one which an edit forks."""
     if path_of(runtime) and (
         root := get_config()["configurable"].get("checkpoint_map", {}).get("")
     ):

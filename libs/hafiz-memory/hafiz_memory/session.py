@@ -47,13 +47,13 @@ class Session:
     memory: Holdings
     caller: Caller
     turn: Turn
-    """As far as it is known before the reply."""
+    """The turn's record, without its reply."""
     own_words: str
     """What the user themselves typed in it."""
     place: Place
     thread: str | None
     note: Thread
-    """What is to be noted of the thread."""
+    """The thread's record, to be stored with the turn."""
     is_private: bool
     follows_private: bool
     is_delegated: bool
@@ -116,7 +116,7 @@ class Session:
         return room < 2 * len(self.turn.text) or Full(room=room) in self.memory.marks.all
 
     async def fresh(self) -> Holdings:
-        """For a tool. Those of one reply run side by side, so each reads for itself."""
+        """A newly loaded copy for one tool call, as the calls of a reply run side by side."""
         await (memory := replace(self.memory)).load()
         return memory
 
@@ -156,7 +156,7 @@ class Session:
 
 
 class Sessions:
-    """Kept between the steps of a turn. Another process, or a later resume, begins one anew."""
+    """Keeps each session between the steps of its turn. One that is missing is begun again."""
 
     def __init__(self, room: Callable[[], int]) -> None:
         self._room, self._lock = room, threading.Lock()
