@@ -1,27 +1,24 @@
 """A thread's passages and cited replies, as the model is sent them in a later call.
 
-The same thread gives the same bytes in every turn, as prompt caches need, until a passage has
-changed or been closed to the user. From then on it is withheld, with the replies that drew on it.
+A passage has "fallen" once its document has changed it, been removed or been closed to the user.
+The model is no longer sent that passage, nor any reply that was written with it in the prompt.
+Until then, a thread gives the same bytes in every turn, as prompt caches need.
 """
 
-import re
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 from zlib import crc32
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolMessage
 
 from agent.access import AnyRuntime
-from agent.conversation import with_extras
 from agent.rag.access import passages_in, passages_stand, reference, unchanged
 from agent.rag.evidence import Citation, as_json, same, without_sources
 from agent.turn import Turn, turn_of
-from hafiz.marks import Scope, respelled, without_marks
-from store_config.text import fold
+from hafiz.marks import Scope, respelled
 
 FALLEN = "fallen"
-"""The key, in a reply's `response_metadata`, for the passages that had fallen before it."""
+"""The key in a reply's `response_metadata` that records which passages its prompt lacked."""
 
 _PASSAGES_WITHHELD = (
     "{} passages of this result are no longer shown. Search again if you need them."
@@ -35,29 +32,22 @@ Fallen = dict[int, list[Citation]]
 async def as_documents_stand(
     messages: list[AnyMessage], state: Mapping[str, Any], runtime: AnyRuntime
 ) -> list[AnyMessage]:
-    """A view for `History`: without fallen passages, and the replies that drew on them.
+    """A view for `History`: the thread without its fallen passages and what may repeat them.
 
-    Any other reply that was written while such a passage stood may repeat it in other words. It is
-    marked `from_documents`, which keeps it out of summaries.
+    A reply can repeat a passage without citing it, in any words. So an earlier reply is sent only
+    if it recorded that all the fallen passages before it were already missing from its prompt.
     """
     if not (fallen := await fallen_in(messages, turn_of(state, runtime), runtime)):
         return messages
-    viewed, mark, figures, just_read = list(messages), 0, set[str](), False
+    viewed, mark = list(messages), 0
     for position in range(min(fallen), len(messages)):
         message, own = messages[position], fallen.get(position, [])
         mark = _with(mark, own)
-        if message.type == "human":
-            just_read = False
-        elif message.type == "tool" and own:
-            viewed[position], just_read = _without(own, message), True
-            figures.update(*(_figures(each["text"]) for each in own))
-        elif message.type == "ai" and not message.tool_calls:
-            saw_one = message.response_metadata.get(FALLEN) != mark
-            is_uncited = just_read and not passages_in(message)
-            if own or (saw_one and (is_uncited or _has_one_of(figures, message))):
-                viewed[position] = AIMessage(_REPLY_WITHHELD, id=message.id)
-            elif saw_one:
-                viewed[position] = with_extras(message, from_documents=True)
+        if message.type == "tool" and own:
+            viewed[position] = _without(own, message)
+        is_reply = message.type == "ai" and not message.tool_calls
+        if is_reply and message.response_metadata.get(FALLEN) != mark:
+            viewed[position] = AIMessage(_REPLY_WITHHELD, id=message.id)
     return viewed
 
 
@@ -72,7 +62,8 @@ async def fallen_in(messages: Sequence[AnyMessage], turn: Turn, runtime: AnyRunt
     # A long thread shows the same passage many times, so each is looked up once.
     earlier = {_identity(each): each for position, each in held if position < start}
     new = {_identity(each): each for position, each in held if position >= start}
-    # This turn's searches have checked the user's rights. A run that a reviewer resumed could not.
+    # Rights are checked for earlier passages only. This turn's searches have just checked theirs,
+    # and a run that a reviewer resumed does not have the asker's roles.
     stand = await passages_stand(runtime, turn.user, list(map(reference, earlier.values())))
     stand += await unchanged(runtime, list(map(reference, new.values())))
     stale = {each for each, stands in zip([*earlier, *new], stand, strict=True) if not stands}
@@ -84,7 +75,7 @@ async def fallen_in(messages: Sequence[AnyMessage], turn: Turn, runtime: AnyRunt
 
 
 def mark_of(fallen: Fallen) -> int:
-    """What a reply records under `FALLEN`, to show that its prompt held none of these."""
+    """A checksum of these passages, which a reply that was written without them records."""
     return _with(0, [passage for passages in fallen.values() for passage in passages])
 
 
@@ -98,7 +89,10 @@ def numbers_in(message: BaseMessage) -> list[int]:
 async def as_sent(
     messages: Sequence[AnyMessage], turn: Turn, runtime: AnyRuntime, *, only_new: bool
 ) -> list[AnyMessage]:
-    """`only_new` also withholds the passages of earlier turns that still stand."""
+    """The messages without fallen passages, and with earlier replies as the model wrote them.
+
+    With `only_new`, all passages of earlier turns are left out, so the model must search again.
+    """
     start = len(messages) - len(turn.messages)
     fallen = await fallen_in(messages, turn, runtime)
     sent: list[AnyMessage] = []
@@ -121,7 +115,7 @@ def _identity(passage: Citation) -> tuple[str | None, ...]:
 
 
 def _with(mark: int, passages: Sequence[Citation]) -> int:
-    """The mark, carried on over some more fallen passages."""
+    """The checksum `mark`, extended by some more fallen passages."""
     for passage in passages:
         mark = crc32(b"%d," % passage["n"], mark)
     return mark
@@ -131,30 +125,15 @@ def _without(hidden: Sequence[Citation], result: ToolMessage) -> ToolMessage:
     passages = passages_in(result)
     if (kept := [each for each in passages if each not in hidden]) == passages:
         return result
-    # `only_new` may come on top of a view, which has withheld some already.
+    # `as_documents_stand` may have withheld some of this result's passages already.
     withheld = result.artifact.get("withheld", []) + [p["n"] for p in passages if p not in kept]
     text = f"{as_json(kept)}\n\n{_PASSAGES_WITHHELD.format(len(withheld))}"
     artifact = result.artifact | {"citations": kept, "withheld": withheld}
     return result.model_copy(update={"content": text, "artifact": artifact})
 
 
-def _has_one_of(figures: set[str], reply: AIMessage) -> bool:
-    """Whether it has one of these figures, which none of the passages that it cites gave it."""
-    if not figures & _figures(text := str(reply.text)):
-        return False
-    cited = passages_in(reply)
-    own = _figures(without_marks(without_sources(text, cited)))
-    return bool(figures & own.difference(*(_figures(each["text"]) for each in cited)))
-
-
-@lru_cache(maxsize=2048)
-def _figures(text: str) -> set[str]:
-    """Numbers of two digits or more. Any reply may hold a "2"."""
-    return set(re.findall(r"\d\d+", re.sub(r"(?<=\d)[,٬](?=\d{3})", "", fold(text))))
-
-
 def _as_written(reply: AIMessage, given: Sequence[Citation]) -> AIMessage:
-    """With the thread's own numbers as its marks, and without the list that a model would copy."""
+    """The reply as the model wrote it: with the thread's numbers, and no list of sources."""
     cited = passages_in(reply)
     marks = {
         each["n"]: next((f"[{p['n']}]" for p in reversed(given) if same(p, each)), "")
