@@ -4,6 +4,7 @@ New passages are written first, unseen. Then each manifest is replaced. Last, th
 manifest lists are swept away.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from agent.rag.collection import (
     Records,
     listed,
     manifest_key,
+    manifests,
     namespace_of,
     outdated,
 )
@@ -79,6 +81,26 @@ async def add(
 
 async def remove(collection: Contents, sources: Collection[str]) -> None:
     await collection.write(dict.fromkeys(map(manifest_key, sources)))
+
+
+async def keep_one_spelling(collection: Contents, documents: Collection[Prepared]) -> set[str]:
+    """Leave exactly one version of each of these documents. Returns the sources that it removed.
+
+    Two runs at once may store one name in different capitals, or each remove the other's. The
+    store has no locks, so every run checks after its writes, and all prefer the same spelling.
+    """
+    removed: set[str] = set()
+    while True:
+        spellings = defaultdict(list)
+        for source in sorted(manifests((await collection.refresh()).records)):
+            spellings[source.casefold()].append(source)
+        lost = [each for each in documents if not spellings[each.source.casefold()]]
+        extra = {source for each in documents for source in spellings[each.source.casefold()][1:]}
+        if not lost and not extra:
+            return removed
+        await add(collection, lost, report=lambda progress: None)
+        await remove(collection, extra)
+        removed |= extra
 
 
 async def unswept(collection: Contents) -> set[str]:

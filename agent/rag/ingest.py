@@ -89,17 +89,9 @@ async def ingest(state: IngestInput, runtime: Runtime[Context]) -> IngestOutput:
     request = validated(IngestInput, state)
     name, user = context_of(runtime).collection, user_of({}, runtime)
     documents, keep = request.get("documents", []), request.get("keep")
-    new_readers = request.get("set_readers")
-    if not is_admin(runtime):
-        if new_readers is not None:
-            refuse("not_admin", "Setting a collection's readers needs the admin scope.")
-        if documents or request.get("remove") or request.get("reembed") or keep is not None:
-            refuse("not_admin", "Changing documents needs a token with the admin scope.")
-        if name != ALL:
-            await require_reader(runtime, user, name)
-    if documents or new_readers is not None:
-        await require_usable(runtime, name)
-    if new_readers is not None:  # first, so that new documents are never open to others
+    await _require_allowed(request, runtime, user, name)
+    # Readers are set first, so that new documents are never open to anyone else.
+    if (new_readers := request.get("set_readers")) is not None:
         await readers.set_readers(runtime, name, new_readers)
 
     collection = await contents_of(runtime, name)
@@ -111,21 +103,25 @@ async def ingest(state: IngestInput, runtime: Runtime[Context]) -> IngestOutput:
         for each in request.get("remove", [])
         if isinstance(each, str) or not _is_namesake(each, known.get(each["source"]))
     }
-    kept = {} if request.get("replace") else {s: known[s] for s in known.keys() - unwanted}
-    ready, skipped = await asyncio.to_thread(_prepare, documents, kept)
+    protected = {} if request.get("replace") else {s: known[s] for s in known.keys() - unwanted}
+    ready, skipped = await asyncio.to_thread(_prepare, documents, protected)
     if ready:
         require_same_embedder(collection)
+
+    # A new document replaces one whose name differs only in its capitals.
     names = {document.source.casefold() for document in ready}
-    unwanted |= {source for source in known if source.casefold() in names}  # in other capitals
+    unwanted |= {source for source in known if source.casefold() in names}
     if keep is not None:
         unwanted |= (known.keys() | await indexing.unswept(collection)) - set(keep)
+    # What this run was sent is never removed, and a skipped document keeps its old version.
     unwanted -= {document["source"] for document in documents}
     failed = {each["source"].casefold() for each in skipped}
     unwanted = {source for source in unwanted if source.casefold() not in failed}
 
     await indexing.add(collection, ready, runtime.stream_writer)
-    await indexing.remove(collection, unwanted & known.keys())
-    await indexing.sweep(collection, unwanted | {document.source for document in ready})
+    await indexing.remove(collection, removed := unwanted & known.keys())
+    removed |= await indexing.keep_one_spelling(collection, ready)
+    await indexing.sweep(collection, unwanted | removed | {each.source for each in ready})
     await collection.save()
     if TEMPORARY.fullmatch(name) and keep == [] and not documents:
         await indexing.delete_temporary(store_of(runtime), tenant_of(runtime), name)
@@ -133,13 +129,30 @@ async def ingest(state: IngestInput, runtime: Runtime[Context]) -> IngestOutput:
         "added": [each.source for each in ready if each.source not in known],
         "changed": [d.source for d in ready if d.source in known and not d.is_current(records)],
         "unchanged": [each.source for each in ready if each.is_current(records)],
-        "removed": sorted(unwanted & known.keys()),
+        "removed": sorted(removed),
         "skipped": skipped,
         "reembedded": reembedded,
         "catalog": await catalog(runtime, name),
         "collections": await visible_collections(runtime, user),
     }
     return output | cast(IngestOutput, await readers.described(runtime, name))
+
+
+async def _require_allowed(
+    request: IngestInput, runtime: Runtime[Context], user: str, name: str
+) -> None:
+    """Only admins change a collection, and only its readers list it."""
+    sets_readers = request.get("set_readers") is not None
+    if not is_admin(runtime):
+        if sets_readers:
+            refuse("not_admin", "Setting a collection's readers needs the admin scope.")
+        changes = request.get("documents") or request.get("remove") or request.get("reembed")
+        if changes or request.get("keep") is not None:
+            refuse("not_admin", "Changing documents needs a token with the admin scope.")
+        if name != ALL:
+            await require_reader(runtime, user, name)
+    if request.get("documents") or sets_readers:
+        await require_usable(runtime, name)
 
 
 def _is_namesake(document: Document | Removal, manifest: Json | None) -> bool:
