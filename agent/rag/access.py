@@ -69,11 +69,19 @@ async def require_reader(runtime: AnyRuntime, user: str, name: str) -> None:
         refuse("collection", f"The collection {name!r} is limited to certain users.")
 
 
-async def require_usable(runtime: AnyRuntime, name: str) -> None:
-    """Refuse a name under which documents must not be stored."""
+async def require_usable(runtime: AnyRuntime, name: str, *, to_set_readers: bool) -> None:
+    """Refuse a name that is reserved, or that misspells another and so would leave it open."""
     if name == ALL or name.startswith("~") or not name.strip():
         refuse("collection", f"{name!r} cannot be the name of a collection.")
-    # Someone who ingests into "HR" means the "hr" whose readers are set, not a second one.
+    if to_set_readers:
+        if await has_documents(runtime, name):
+            return
+        # Readers that are set for an empty "hr" would not protect the documents in "HR".
+        if (meant := readers.spelled_as_in(await all_collections(runtime), name)) != name:
+            refuse(
+                "collection", f"The documents are in {meant!r}, not {name!r}. Use that spelling."
+            )
+    # Documents that are ingested into "HR" would not be protected by the readers of "hr".
     if (meant := readers.spelled_as_in(await readers.names_with_readers(runtime), name)) != name:
         refuse("collection", f"Readers are set for {meant!r}, not {name!r}. Use that spelling.")
 

@@ -152,7 +152,7 @@ async def _require_allowed(
         if name != ALL:
             await require_reader(runtime, user, name)
     if request.get("documents") or sets_readers:
-        await require_usable(runtime, name)
+        await require_usable(runtime, name, to_set_readers=sets_readers)
 
 
 def _is_namesake(document: Document | Removal, manifest: Json | None) -> bool:

@@ -7,8 +7,10 @@ import random
 import pytest
 from langgraph.store.memory import InMemoryStore
 
+from agent.access import Refused
 from hafiz_memory.store import read_all
 from tests.rag.support import Library
+from tests.support.graphs import on
 
 
 class Slow(InMemoryStore):
@@ -37,3 +39,20 @@ async def test_two_runs_at_once_leave_one_spelling(before, monkeypatch):
         stored = await read_all(store, ("documents", "default", "all"))
         passages = [each.value["text"] for each in stored if "text" in each.value]
         assert passages == [texts[kept["source"]]]
+
+
+async def test_readers_are_not_set_on_a_misspelling_of_a_collection():
+    library = Library(InMemoryStore())
+    await library.add({"pay.md": "900"}, collection="HR")
+    with pytest.raises(Refused, match="documents are in 'HR'"):
+        await library.change({"set_readers": ["ann"]}, collection="hr")
+
+
+async def test_each_of_two_collections_that_are_spelled_alike_can_be_closed():
+    library = Library(InMemoryStore())
+    for name in ("hr", "HR"):
+        await library.add({"pay.md": "900"}, collection=name)
+    for name in ("hr", "HR"):
+        await library.change({"set_readers": ["ann"]}, collection=name)
+        with pytest.raises(Refused, match="limited"):
+            await library.change({}, on("t", token_of="bob"), collection=name)
