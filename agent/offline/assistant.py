@@ -8,10 +8,13 @@ the turn is stored anyway, so a later search finds it.
 import re
 import uuid
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
+from langgraph.runtime import get_runtime
 
+from agent.context import Context, context_of
 from agent.conversation import since_last_question, typed, user_messages
 from agent.offline import memories, passages
 from agent.offline.colloquial import as_written
@@ -34,7 +37,8 @@ async def reply(messages: list[AnyMessage], tools: list[str]) -> AIMessage | str
     turn = since_last_question(messages)
     before = since_last_question(messages[: len(messages) - len(turn)])
     text = typed(turn[0])
-    spoken = conversation_language([typed(each) for each in user_messages(messages)])
+    said = [typed(each) for each in user_messages(messages)]
+    spoken = conversation_language(said, context_of(get_runtime(Context)).language)
     says = {name: phrases[spoken] for name, phrases in SAYS.items()}
     says["noted"] = says["private" if PRIVATE in turn[0].text else "noted"]
     kind, rest = intent_of(text)
@@ -84,9 +88,10 @@ async def _search(
         in_files = await passages.in_files(query, new or (_files(messages) if part else []))
         in_documents = passages.in_documents(_results(turn, "search_documents").get(query))
         # A file that came with the question is shown whatever it holds, and before any document.
-        blocks = await passages.shown(query, text, in_files, always=True) if new else []
+        show = partial(passages.shown, query, text, lacks=says["missing"])
+        blocks = await show(in_files, always=True) if new else []
         if (best := max(in_files, in_documents, key=passages.score)) is in_documents or not new:
-            blocks += await passages.shown(query, text, best)
+            blocks += await show(best)
         lines = memories.statements(result := _results(turn, "search_memory").get(part), part)
         if result and not (lines or blocks) and (more := _MORE.match(result.text)):
             return _calls([("search_memory", {"query": part, "page": int(more[1])})])

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from agent.offline.colloquial import as_written, formal
-from agent.offline.confidence import OFFLINE_GATE, Ranking, confidence, coverage
+from agent.offline.confidence import OFFLINE_GATE, confidence, coverage
 from agent.offline.intents import intent_of
 from agent.offline.passages import candidates
 from agent.offline.phrases import SAYS
@@ -14,6 +14,7 @@ from agent.rag.evidence import with_heading
 from agent.rag.judging import running_step
 from agent.rag.keywords import KeywordIndex
 from agent.rag.prompts import PROMPTS, Analysis, Draft, Grades, Rewrite, Verdict
+from agent.rag.state import Part, RagState, language_of
 from hafiz.marks import escaped
 from hafiz.splitting import sentences
 from store_config.text import language, words
@@ -41,13 +42,13 @@ async def _standalone(question: str, before: str, answers_us: bool = False) -> s
     return joined if is_on_both else question
 
 
-async def _quotation(
-    question: str, query: str, asked: str, ranking: Ranking, threshold: float | None
-) -> tuple[str, float]:
-    """The sentence to quote, or none if the confidence, which comes second, is too low."""
+async def _quotation(part: Part, state: RagState) -> tuple[str, float]:
+    """The sentence to quote, and the confidence in it. The sentence is empty if that is too low."""
+    question, ranking = part["question"], part["ranking"]
     if not ranking:
         return "", 0
-    sure, logits = await confidence(query, ranking, asked)
+    sure, logits = await confidence(part["queries"][-1], ranking, state["question"])
+    threshold = state["options"]["min_confidence"]
     if sure < (OFFLINE_GATE if threshold is None else threshold):
         return "", sure
     options, index = sentences(ranking[0]["passage"]["text"]), KeywordIndex()
@@ -61,8 +62,8 @@ async def _quotation(
     if question.endswith(")"):  # A follow-up's borrowed subject would choose the last answer again.
         quote = " ".join(options)
     quote = escaped(" ".join(quote.split()))
-    is_foreign = language(quote) != language(asked)
-    return (SAYS["quote"][language(asked)].format(quote) if is_foreign else quote), sure
+    spoken = language_of(state)
+    return (quote if language(quote) == spoken else SAYS["quote"][spoken].format(quote)), sure
 
 
 async def _analyze(data: Json) -> Json:
@@ -88,13 +89,12 @@ async def _generate(data: Json) -> Json:
         return {"unclear": True, "confidence": 0}
     for part in state["parts"]:
         question, ranking = part["question"], part["ranking"]
-        threshold = state["options"]["min_confidence"]
-        quote, sure = await _quotation(question, part["queries"][-1], asked, ranking, threshold)
+        quote, sure = await _quotation(part, state)
         confidences.append(sure)
         best = ranking[0]["passage"] if ranking else None
         if quote and best in state["evidence"]:
             answers[question] = f"{quote} [{state['evidence'].index(best) + 1}]"
-    declined = SAYS["part"][language(asked)]
+    declined = SAYS["part"][language_of(state)]
     paragraphs = [answers.get(part) or declined.format(escaped(part)) for part in data["parts"]]
     answer = "\n\n".join(dict.fromkeys(paragraphs))
     return {"answerable": bool(answers), "answer": answer, "confidence": max(confidences)}

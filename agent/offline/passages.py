@@ -12,7 +12,6 @@ from agent.access import user_of
 from agent.context import Context, context_of
 from agent.offline.colloquial import as_written
 from agent.offline.confidence import OFFLINE_GATE, Ranking, confidence, coverage
-from agent.offline.phrases import SAYS
 from agent.offline.questions import subject_words
 from agent.rag.access import has_readable, named_in, readable
 from agent.rag.evidence import Passage, with_heading
@@ -79,8 +78,13 @@ def score(ranking: Ranking) -> float:
     return float(ranking[0]["passage"]["score"]) if ranking else 0
 
 
-async def shown(query: str, asked: str, ranking: Ranking, *, always: bool = False) -> list[str]:
-    """The closest passages, then the query's words that they lack. None if they seem not to fit."""
+async def shown(
+    query: str, asked: str, ranking: Ranking, lacks: str = "{}", *, always: bool = False
+) -> list[str]:
+    """The closest passages as Markdown blocks, or no blocks if they do not seem to fit.
+
+    The query's words that the passages lack come last, in the sentence `lacks`.
+    """
     if named := [each["passage"] for each in ranking if _is_named(each["passage"], query)]:
         return list(map(_quotation, named[:_MOST]))
     first = [each["passage"] for each in ranking[:_MOST]]
@@ -98,7 +102,7 @@ async def shown(query: str, asked: str, ranking: Ranking, *, always: bool = Fals
     always |= "n" not in closest[0] and bool(typed) and not missing
     if not always and (await confidence(query, ranking, asked))[0] < gate:
         return []
-    lacking = SAYS["missing"][language(asked)].format(escaped(", ".join(missing)))
+    lacking = lacks.format(escaped(", ".join(missing)))
     return [*map(_quotation, closest), *[lacking] * bool(missing)]
 
 

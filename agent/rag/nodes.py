@@ -25,11 +25,12 @@ from agent.rag.state import (
     RagInput,
     RagState,
     Update,
+    language_of,
     new_part,
 )
 from hafiz.marks import cited, without_marks
 from store_config.settings import settings
-from store_config.text import language, printable, words
+from store_config.text import printable, words
 
 MAX_QUESTION_CHARS, MAX_PARTS, MAX_PASSAGES, HISTORY = 2_000, 4, 10, 3
 
@@ -88,6 +89,7 @@ def _options(runtime: Runtime[AnswerContext]) -> Options:
         "model": access.allowed_model(runtime),
         "max_retries": context.max_retries,
         "human_review": context.human_review,
+        "language": context.language,
         "min_confidence": config.min_confidence if threshold is None else threshold,
     }
 
@@ -211,13 +213,13 @@ async def finish(state: RagState, runtime: Runtime[AnswerContext]) -> Update:
 async def clarify(state: RagState, runtime: Runtime[AnswerContext]) -> Update:
     asked = state["clarification"]
     is_question = asked.endswith(("?", "؟"))  # no check has seen this text, so it may only ask
-    general = fixed_reply("ambiguous", language(state["question"]))
+    general = fixed_reply("ambiguous", language_of(state))
     return _ending(state, "clarify", asked if is_question else general)
 
 
 async def refuse(state: RagState, runtime: Runtime[AnswerContext]) -> Update:
     reason = state["problem"] if "human_review" in state["trace"] else ""
-    reply = fixed_reply(state["route"], language(state["question"]), reason)
+    reply = fixed_reply(state["route"], language_of(state), reason)
     return _ending(state, "abstained", reply)
 
 

@@ -9,6 +9,7 @@ from agent.migrations import version_channel
 from agent.rag.evidence import Citation, Passage
 from agent.rag.migrations import RAG_STATE
 from hafiz.providers.endings import Incomplete
+from store_config.text import Language, conversation_language
 
 Update = dict[str, Any]
 
@@ -48,6 +49,7 @@ class Options(TypedDict):
     human_review: bool
     min_confidence: float | None
     collections: list[str]
+    language: NotRequired[Language | None]
 
 
 class RagInput(TypedDict):
@@ -91,6 +93,12 @@ class RagState(RagInput, RagOutput):
     unclear: bool
     """Whether the model declined because the question needs analysing first."""
     faithfulness: float
+
+
+def language_of(state: RagState) -> Language:
+    """The language of the graph's own sentences. A word or two do not show it, so history counts."""
+    asked = [*(each["question"] for each in state.get("history", [])), state["question"]]
+    return conversation_language(asked, state["options"].get("language"))
 
 
 def new_part(question: str) -> Part:
