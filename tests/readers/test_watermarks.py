@@ -59,3 +59,19 @@ def test_a_page_that_is_all_slanted_is_its_own_text():
     pdf = Pdf()
     page = pdf.text("Open on Fridays.", matrix=turned(30))
     assert read_bytes(pdf.save(page), ".pdf").text == "Open on Fridays."
+
+
+@pytest.mark.parametrize(("degrees", "x"), [(90, 30), (-90, 570)])
+@pytest.mark.parametrize(("size", "font"), [(20, "Test"), (10, "Test-Bold")])
+def test_a_stamp_along_the_margin_is_no_heading(degrees, x, size, font):
+    pdf, prose = Pdf(), "The gates of the garden open at nine and close at dusk."
+    stamp = pdf.text("Preprint 4410 v2", x, 400, size, turned(degrees), font)
+    page = [pdf.text("Gardens", 80, 740, 16), pdf.text(prose, 80), stamp, pdf.text(prose, 80, 660)]
+    text = read_bytes(pdf.save("".join(page)), ".pdf").text
+    assert text == f"# Gardens\n\n{prose}\n\nPreprint 4410 v2\n\n{prose}"
+
+
+def test_a_page_that_is_printed_on_its_side_keeps_its_heading():
+    pdf, prose = Pdf(), "The gates of the garden open at nine."
+    page = pdf.text("Gardens", 80, 100, 16, turned(90)) + pdf.text(prose, 120, 100, 10, turned(90))
+    assert read_bytes(pdf.save(page), ".pdf").text == f"# Gardens\n\n{prose}"

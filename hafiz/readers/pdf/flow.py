@@ -25,6 +25,8 @@ class Block:
     lines: list[Line] = field(default_factory=list)
     level: int = 0
     rows: list[tables.Row] = field(default_factory=list)
+    is_turned: bool = False
+    """Whether it runs across the page's other text, as a stamp up the margin does."""
 
 
 def mend_breaks(pages: list[list[Block]], body: float) -> None:

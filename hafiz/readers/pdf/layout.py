@@ -25,7 +25,7 @@ def markdown(pages: Sequence[Page], *, headings: bool = True) -> list[str]:
     """Each page as Markdown. Type that is larger than the document's body makes a heading."""
     every = [line for page in pages for line in all_lines(page)]
     body = body_size(every)
-    sizes = {line.size for page in pages for line in page if isinstance(line, Line)}
+    sizes = {size for page in pages for size in _sizes(page)}
     larger = sorted((size for size in sizes if size >= body * _HEADING_SCALE), reverse=True)
     levels = {size: min(rank, 3) for rank, size in enumerate(larger, 1) if headings}
     used = vocabulary("\n".join("".join(line.seen) for line in every))
@@ -36,11 +36,22 @@ def markdown(pages: Sequence[Page], *, headings: bool = True) -> list[str]:
     return ["\n\n".join(filter(None, (_written(each, used) for each in page))) for page in blocks]
 
 
+def _sizes(page: Page) -> set[float]:
+    """The sizes of the lines that could be headings."""
+    is_upright = _is_upright(page)
+    return {line.size for line in page if isinstance(line, Line) and line.is_upright == is_upright}
+
+
+def _is_upright(page: Page) -> bool:
+    """Whether most of the page's text is level. A wide table may be printed on its side."""
+    return sum(len(line.seen) * (1 if line.is_upright else -1) for line in all_lines(page)) >= 0
+
+
 def _mark_bold_headings(blocks: list[Block], body: float) -> None:
     def look(block: Block) -> by_looks.Look | None:
         if block.level or not 0 < len(block.lines) < 3 or CELL_BORDER in block.text:
             return None
-        if _is_statement(block.text):
+        if block.is_turned or _is_statement(block.text):
             return None
         is_bold = all(line.is_bold for line in block.lines)
         return by_looks.Look(min(block.lines[0].size, body), is_bold=is_bold)
@@ -70,6 +81,7 @@ def _page(page: Page, levels: dict[float, int], used: set[str]) -> Iterator[Bloc
     own = [item for item in page if isinstance(item, Line)]
     steps = sorted(step for pair in pairwise(own) if (step := _step(*pair)) > 0.9)
     usual = min(steps[len(steps) // 4], 2.2) if steps else 0
+    is_upright = _is_upright(page)
 
     def runs_leftward(lines: list[Line]) -> bool:
         rtl, ltr = _leaning(lines)
@@ -88,8 +100,10 @@ def _page(page: Page, levels: dict[float, int], used: set[str]) -> Iterator[Bloc
         for lines in _blocks(list(all_lines(items)), usual):
             text = _paragraph(lines, right_to_left=runs_leftward(lines))
             is_title = len(text) < _HEADING_LENGTH and sum(_leaning(lines)) > 2
-            level = levels.get(lines[0].size, 0) if is_title and not _is_statement(text) else 0
-            yield Block(text, lines, level)
+            is_turned = lines[0].is_upright != is_upright
+            may_head = is_title and not is_turned and not _is_statement(text)
+            level = levels.get(lines[0].size, 0) if may_head else 0
+            yield Block(text, lines, level, is_turned=is_turned)
 
 
 def _is_statement(text: str) -> bool:

@@ -27,6 +27,7 @@ class Line:
     parts: list["Line"] = field(default_factory=list)
     """If wide gaps divide it, the stretches between them, in the order in which they are drawn."""
     is_bold: bool = False
+    is_upright: bool = True
 
     @property
     def right(self) -> float:
@@ -87,6 +88,7 @@ def _measured(row: list[Glyph]) -> Line:
     baseline = Counter(round(glyph.baseline) for glyph in ink).most_common(1)[0][0]
     line = Line(list(_spaced(row)), ink[-1].right - ink[0].left, baseline, size, ink[0].left)
     line.is_bold = all(glyph.is_bold for glyph in ink if glyph.text.isalpha())
+    line.is_upright = ink[0].is_upright
     return line
 
 
