@@ -17,6 +17,7 @@ from agent.migrations import Format
 from agent.rag import snapshots
 from agent.rag.evidence import Passage, with_name
 from agent.rag.index import Index, open_index, uncancelled
+from agent.rag.keywords import KeywordIndex
 from agent.records import RECORD, key_of
 from hafiz_memory.formats import Json, stamped
 from hafiz_memory.scope import Namespace, Scope
@@ -59,6 +60,9 @@ class Contents(Index):
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
+        self.keywords = KeywordIndex()
+        self.outdated: set[str] = set()
+        """Passages whose vectors another embedder made, and which so cannot be searched."""
         self._notes_at = (*self.namespace[:-1], "unswept")
         self._snapshot_at = (*self.namespace[:-1], "snapshot")
         self._unread: dict[str, None] = {}  # listed, and not yet in `keywords`
@@ -141,26 +145,19 @@ class Contents(Index):
         name = put((*self.namespace[:-2], NAMES[-1]), self.namespace[-2], stamped({}, RECORD))
         await super()._write(manifests, [name, *notes, *passages])
 
-    async def _apply(self, changes: Mapping[str, Json | None]) -> None:
-        if changes:
-            await uncancelled(self._index_manifests, changes)
-
-    def _index_manifests(self, changes: Mapping[str, Json | None]) -> None:
-        upgraded = {key: value and self._format.upgrade(value) for key, value in changes.items()}
-        for key, manifest in upgraded.items():
-            old, new = (
-                (each or {}).get("passages", {}) for each in (self.records.get(key), manifest)
-            )
-            for passage in old.keys() - new.keys():
-                self.keywords.remove(passage)
-                self._unread.pop(passage, None)
-            self._unread |= {passage: None for passage in new if passage not in old}
-            # A stamp names only the last 256 changed documents, and an older snapshot could not be
-            # caught up. Counting each document as four passages renews it before that.
-            self._unsaved += 4 + len(new.keys() - old.keys())
-            if old.keys() - new.keys():  # The snapshot holds the removed passages' words.
-                self._unsaved += _SAVE_AFTER
-        self.records = {key: each for key, each in (self.records | upgraded).items() if each}
+    def _on_change(self, old: Json | None, new: Json | None) -> None:
+        before, after = ((manifest or {}).get("passages", {}) for manifest in (old, new))
+        removed = before.keys() - after.keys()
+        added = [key for key in after if key not in before]
+        for key in removed:
+            self.keywords.remove(key)
+            self._unread.pop(key, None)
+        self._unread |= dict.fromkeys(added)
+        # A stamp names only the last 256 changed documents, and an older snapshot could not be
+        # caught up. Counting each document as four passages renews the snapshot before that.
+        self._unsaved += 4 + len(added)
+        if removed:  # The snapshot still holds their words, so it is renewed at once.
+            self._unsaved += _SAVE_AFTER
 
     def _index_passages(self, passages: Mapping[str, Json]) -> None:
         self.outdated = outdated(passages)

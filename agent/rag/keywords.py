@@ -84,20 +84,6 @@ class KeywordIndex:
             best = rows[np.argsort(-scores[rows], kind="stable")[:limit]]
             return {self._keys[row]: float(scores[row] / whole) for row in best}
 
-    def weights(self, text: str) -> dict[str, float]:
-        """The inverse document frequency of each of the text's grams."""
-        with self._lock:
-            wanted = list(set(grams(text)))
-            gram, _, _ = self._occurrences(wanted, np.array(self._lengths))
-            weights = self._idf(np.bincount(gram, minlength=len(wanted)))
-            return dict(zip(wanted, weights.tolist(), strict=True))
-
-    def share_with(self, word: str) -> float:
-        """The share of the texts that hold this folded word."""
-        with self._lock:
-            rows = np.unique(np.frombuffer(bytes(self._rows_of_word.get(word, b"")), _ROW))
-            return float(np.count_nonzero(np.array(self._lengths)[rows]) / max(1, len(self)))
-
     def dump(self) -> bytes:
         """What `load` takes: far faster than adding the texts again."""
         with self._lock:

@@ -55,10 +55,9 @@ async def test_each_process_sees_the_others_writes_and_deletes(store):
     one, two = await process(store).refresh(), await process(store).refresh()
     await two.write({"a": {"text": "apples"}})
     await one.write({"b": {"text": "pears"}})
-    assert list((await one.refresh()).keywords.search("apples", 5)) == ["a"]
+    assert (await one.refresh()).records["a"]["text"] == "apples"
     await one.write({"a": None})
     assert list((await two.refresh()).records) == ["b"]
-    assert two.keywords.search("apples", 5) == {}
 
 
 async def test_a_process_does_not_reload_after_its_own_write(store):
