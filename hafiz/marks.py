@@ -51,7 +51,7 @@ def cited(text: str, scope: Scope = ANY) -> list[int]:
 
 
 def respelled(text: str, spell: Callable[[int], str], scope: Scope = ANY) -> str:
-    """The text with each cited number spelled anew. Code gets back what `escaped` took."""
+    """The text with each mark replaced by `spell(n)`. Inside code, `escaped` is undone."""
     for start, end, numbers in reversed(marks_in(text, scope)):
         text = text[:start] + "".join(dict.fromkeys(map(spell, numbers))) + text[end:]
     return _CODE.sub(lambda code: code[0].translate(_UNESCAPED), text)
@@ -62,7 +62,7 @@ def without_marks(text: str) -> str:
 
 
 def escaped(text: str) -> str:
-    """A document's own footnote marks as ⟦7⟧, so that a quotation of them cites nothing."""
+    """The text with a document's own [7] written as ⟦7⟧, so that quoting it cites nothing."""
     for start, end, _ in reversed(marks_in(text)):
         text = f"{text[:start]}⟦{text[start + 1 : end - 1]}⟧{text[end:]}"
     return text
@@ -103,7 +103,7 @@ def settled(draft: str, messages: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _first_doubt(draft: str, scope: Scope, fresh: set[int]) -> int:
-    """Where the first thing begins that the check of the whole reply may yet change."""
+    """The position of the first thing that the check of the whole reply may still change."""
     # Open code, a bracket that may become a link, a list of sources, and an address.
     outside_code = _CODE.sub(lambda code: "_" * len(code[0]), draft)
     doubtful = re.search(

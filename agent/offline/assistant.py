@@ -67,7 +67,7 @@ async def reply(messages: list[AnyMessage], tools: list[str]) -> AIMessage | str
 async def _search(
     text: str, messages: Turn, before: Turn, tools: list[str], says: dict[str, str]
 ) -> AIMessage | str:
-    """First all the searches at once, and then what they found."""
+    """Call the search tools or, once their results are in the turn, write the reply from them."""
     turn = since_last_question(messages)
     earlier = next(iter(_results(before, "search_documents")), "")
     parts = [part for part in await questions_in(text, earlier) if not is_vague(part)]

@@ -32,7 +32,7 @@ _BEHIND = 0.1  # a difference of cosine similarities
 
 
 async def confidence(query: str, ranking: Ranking, asked: str) -> tuple[float, list[float]]:
-    """From 0 to 1, with the logits of `read_closely`."""
+    """The confidence in the best passage, from 0 to 1, and the logits from `read_closely`."""
     best, closest = ranking[0], max(each["similarity"] for each in ranking)
     # A translation shares no words with the question, so only its meaning can vouch for it.
     is_foreign = language(best["passage"]["text"]) != language(query)
@@ -52,11 +52,12 @@ async def read_closely(query: str, ranking: Ranking) -> list[float]:
 
 
 def signs(query: str, ranking: Ranking, logits: Sequence[float], asked: str) -> dict[str, float]:
-    """`logits` are from `read_closely`. `asked` is the question before any rewording."""
+    """The regression's inputs. `asked` is the question as it was before any rewording."""
     best, rivals = ranking[0], ranking[1 : 1 + _RIVALS]
     source, text = best["passage"]["source"], with_heading(best["passage"])
     name = set(words(with_name(source, text))) - set(words(text))
-    if name and name <= set(words(query)):  # Asked for by name, a file has no rival in its like.
+    # If the question names the file, similar passages of other files are no reason for doubt.
+    if name and name <= set(words(query)):
         rivals = [each for each in rivals if each["passage"].get("source") == source]
         text = with_name(source, text)
     terms = set(subject_words(formal(query)) or words(query))
@@ -75,13 +76,16 @@ def signs(query: str, ranking: Ranking, logits: Sequence[float], asked: str) -> 
         "other_language": foreign,
         "constant": 1,
     }
-    if logits:  # the cross-encoder's, which gives some questions a high one with any text
+    if logits:  # The cross-encoder scores some questions high with any text, hence `no_text`.
         found |= {"passage": best["logit"], "sentence": max(logits[1:]), "no_text": logits[0]}
     return found
 
 
 def coverage(terms: set[str], text: str) -> float:
-    """A word counts in full from two thirds of its 4-grams, which allows for another affix."""
+    """The share of the terms that the text holds.
+
+    A term counts in full if two thirds of its 4-grams occur, which allows for another affix.
+    """
     known = set(grams(text))
     shares = [fmean(gram in known for gram in grams(term)) for term in terms]
     return fmean([min(1, 1.5 * share) for share in shares] or [0])

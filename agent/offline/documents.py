@@ -29,7 +29,11 @@ async def questions_in(question: str, before: str, answers_us: bool = False) -> 
 
 
 async def _standalone(question: str, before: str, answers_us: bool = False) -> str:
-    """A short question gets the earlier subject if it refers to it, or one passage is on both."""
+    """A short follow-up with the subject of the question `before` added in brackets.
+
+    The subject is added if the follow-up answers our own question, if it has a pronoun, or if one
+    passage has the words of both.
+    """
     own = set(subject_words(question))
     borrowed = " ".join(w.strip("?؟()") for w in before.split() if set(subject_words(w)) - own)
     if len(own) > 2 or not borrowed:
@@ -59,7 +63,8 @@ async def _quotation(part: Part, state: RagState) -> tuple[str, float]:
     best = max(range(len(options)), key=lambda n: logits[n] + 6 * shared.get(options[n], 0))
     # A line that ends in a colon only announces the answer.
     quote = " ".join(options[best:]) if options[best].endswith((":", "?", "؟")) else options[best]
-    if question.endswith(")"):  # A follow-up's borrowed subject would choose the last answer again.
+    # A follow-up carries the earlier subject, whose words would select the earlier answer again.
+    if question.endswith(")"):
         quote = " ".join(options)
     quote = escaped(" ".join(quote.split()))
     spoken = language_of(state)

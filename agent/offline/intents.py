@@ -1,4 +1,4 @@
-"""What a message asks for in so many words."""
+"""What a message asks for, judged by its opening words."""
 
 import re
 from typing import NamedTuple
@@ -17,7 +17,7 @@ class Intent(NamedTuple):
     kind: str
     """The name of a memory tool, "question" or "statement"."""
     rest: str
-    """The message without the words that gave its kind away."""
+    """The message without its opening words, such as "Remember that"."""
 
 
 def intent_of(text: str) -> Intent:
@@ -44,7 +44,8 @@ async def is_greeting(text: str) -> bool:
 
 def _after(openings: str, text: str) -> str | None:
     """What follows the longest of the openings that the text starts with, however it is spaced."""
-    foreign = "ar" if language(text) == "fa" else None  # Its "from now" reads as Persian "I now".
+    # Arabic openings are not tried on Persian: the Arabic "from now" is the Persian "I now".
+    foreign = "ar" if language(text) == "fa" else None
     known = {"".join(words(each)) for each in openings.split("|") if language(each) != foreign}
     for length in range(5, 0, -1):
         *first, rest = re.split(r"[\s:,،]+", text, maxsplit=length)

@@ -39,7 +39,11 @@ class Line(NamedTuple):
         return coverage(set(subject_words(text)), self.text) > 0.6
 
     def pieces(self, quoted: str) -> list["Line"]:
-        """What can be forgotten by itself. Of a message: the quoted words, or else each clause."""
+        """The parts that can be forgotten separately.
+
+        A fact or a rule is one part. In a message, the part is the quoted words, or else each
+        clause.
+        """
         found = [self.text[start:end] for start, end in occurrences(quoted, self.text)]
         texts = (found[:1] or clauses(self.text)) if self.kind == "user" else [self.text]
         return [self._replace(text=text) for text in texts]
@@ -71,7 +75,8 @@ async def answering(lines: Sequence[Line], question: str) -> list[Line]:
     asked, *rows = await embeddings.aembed_documents([question, *texts])
     vectors, terms = np.array(rows), set(subject_words(question))
     meaning, logits = vectors @ asked, np.array(await rerank(question, texts) or [0] * len(texts))
-    # Cubed, as half of the words is little: "my favourite film", "my favourite colour".
+    # Coverage is cubed, so that half of the words count for little: "my favourite film" does not
+    # ask for "my favourite colour".
     fit = meaning + [0.3 * coverage(terms, text) ** 3 for text in texts]
     best = int(fit.argmax())
     # To the embedder, "My name is Sara" is like any question about the user.

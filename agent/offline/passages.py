@@ -28,7 +28,7 @@ _GATE_IF_A_WORD_IS_MISSING = 0.7  # The encoders take "study leave" for annual l
 
 
 async def candidates(query: str) -> list[Candidate]:
-    """A look at the documents without the tool, which would report a miss to the admins."""
+    """Search the documents directly. The tool would report a miss to the admins."""
     runtime = get_runtime(Context)
     user, named = user_of({}, runtime), named_in(context_of(runtime))
     allowed = [name for name in named if await has_readable(runtime, user, [name])]
@@ -36,7 +36,7 @@ async def candidates(query: str) -> list[Candidate]:
 
 
 async def is_search(text: str) -> bool:
-    """A few words with no full stop, such as "parental leave", are one if they find a passage."""
+    """Whether a few words with no full stop, such as "parental leave", find a passage."""
     if len(words(text)) > 8 or text.endswith((".", "!")) or not subject_words(text):
         return False
     ranking = await ranked(query := as_written(text), await candidates(query))
@@ -44,7 +44,7 @@ async def is_search(text: str) -> bool:
 
 
 def in_documents(result: ToolMessage | None) -> Ranking:
-    """The tool gives the scores of all its candidates, but the text only of the good ones."""
+    """The ranking in a search's result. Candidates that it did not show have only their scores."""
     found = result.artifact if result else {}
     passages = chain(found.get("citations", []), repeat({"score": -1}))
     return [
@@ -113,7 +113,7 @@ def _is_named(passage: Mapping[str, Any], query: str) -> bool:
 
 
 def _quotation(passage: Mapping[str, Any]) -> str:
-    """In Markdown. It ends in its mark or, from an attachment, in the file's name."""
+    """A passage as a Markdown quotation, followed by its mark or its attachment's name."""
     text = passage["text"] + "\n```" * (passage["text"].count("```") % 2)
     mark = f"[{passage['n']}]" if "n" in passage else escaped(f"({passage['source']})")
     gap = "\n\n" if "\n" in text else " "

@@ -16,8 +16,7 @@ from agent.context import Context, context_of
 from agent.rag import readers
 from agent.rag.collection import NAMES, contents_of, listed, namespace_of
 from agent.rag.evidence import Citation
-from agent.rag.readers import ALL as ALL
-from agent.rag.readers import TEMPORARY as TEMPORARY
+from agent.rag.readers import ALL, TEMPORARY
 from agent.records import key_of
 from hafiz_memory.scope import DEFAULT_TENANT, Namespace
 from hafiz_memory.store import read_all
@@ -42,7 +41,8 @@ async def has_documents(runtime: AnyRuntime, name: str) -> bool:
 async def all_collections(runtime: AnyRuntime) -> list[str]:
     store, tenant = store_of(runtime), tenant_of(runtime)
     labels = {item.key for item in await read_all(store, tenant.shared(*NAMES))}
-    if tenant.tenant == DEFAULT_TENANT:  # Release 0.1.0 kept no list, and had no other tenant.
+    # Release 0.1.0 kept no list of collections, so its collections are found by their namespaces.
+    if tenant.tenant == DEFAULT_TENANT:
         if store not in _older_names:
             root = tenant.shared(DOCUMENTS)
             found = await store.alist_namespaces(prefix=root, max_depth=2, limit=10_000)
@@ -87,7 +87,7 @@ async def require_usable(runtime: AnyRuntime, name: str, *, to_set_readers: bool
 
 
 async def visible_collections(runtime: AnyRuntime, user: str) -> list[dict[str, Any]]:
-    """With their readers. An admin also sees those that have readers and no documents yet."""
+    """The collections that the user may read, with their readers. Admins see empty ones too."""
     names = {"default", *await all_collections(runtime)}
     if is_admin(runtime):
         names |= await readers.names_with_readers(runtime)
@@ -111,7 +111,7 @@ async def require_known(runtime: AnyRuntime, names: list[str]) -> None:
 
 
 async def readable(runtime: AnyRuntime, user: str, names: list[str]) -> list[str]:
-    """Those of the named collections that have documents. One that is closed is refused."""
+    """Those of the named collections that have documents. Naming a closed one is an error."""
     found = []
     for name in names:
         if name == ALL:
@@ -168,7 +168,7 @@ async def passages_stand(
 async def unchanged(runtime: AnyRuntime, refs: Sequence[Mapping[str, Any]]) -> list[bool]:
     """For each reference, whether its passage is in its document as that is now.
 
-    One without a `key` is to a document's name, and holds while there is such a document.
+    A reference without a `key` names a whole document, and holds while that document exists.
     """
     names = [_collection_of(ref, runtime) for ref in refs]
     records = {name: (await contents_of(runtime, name)).records for name in set(names)}
@@ -180,5 +180,5 @@ async def unchanged(runtime: AnyRuntime, refs: Sequence[Mapping[str, Any]]) -> l
 
 
 def _collection_of(ref: Mapping[str, Any], runtime: AnyRuntime) -> str:
-    """The passages in a thread of release 0.1.0 do not name theirs."""
+    """Passages that release 0.1.0 stored in a thread do not name their collection."""
     return str(ref.get("collection") or context_of(runtime).collection)

@@ -30,11 +30,12 @@ DOCUMENT = Format("document", migrations=[], embedder=embeddings)
 Records = Mapping[str, Json]
 
 NAMES = (DOCUMENTS, "~names")
-"""Within a tenant, it has a record for each collection that was ever written to."""
+"""The namespace that lists a tenant's collections, with one record for each."""
 
 _STEP = 2_000
+"""How many passages are read from the store at a time."""
 _SAVE_AFTER = 1_000
-"""How many passages are added between snapshots. A new process catches up on those in 0.3 s."""
+"""How many passages are added between snapshots."""
 
 
 def namespace_of(tenant: Scope, name: str) -> Namespace:
@@ -52,10 +53,10 @@ def listed(records: Records, source: str) -> Mapping[str, int | None]:
 
 
 class Contents(Index):
-    """`records` has only the manifests, and `keywords` finds the passages that they list.
+    """One collection in this process: its manifests in `records`, and its keyword index.
 
-    The passages' text stays in the store. So does a snapshot of this index, from which a new
-    process starts.
+    The passages' text stays in the store, and `read` fetches it. The store also holds a snapshot of
+    this index, so that a new process need not read every passage.
     """
 
     def __init__(self, *args: Any) -> None:
@@ -65,16 +66,20 @@ class Contents(Index):
         """Passages whose vectors another embedder made, and which so cannot be searched."""
         self._notes_at = (*self.namespace[:-1], "unswept")
         self._snapshot_at = (*self.namespace[:-1], "snapshot")
-        self._unread: dict[str, None] = {}  # listed, and not yet in `keywords`
-        self._unsaved = 0
+        self._unread: dict[str, None] = {}  # Passages that `keywords` still lacks, in order.
+        self._unsaved = 0  # How much has changed since the last snapshot, in passages.
 
     async def read(self, keys: Iterable[str]) -> dict[str, Json]:
-        """Those of these passages that are stored."""
+        """The stored passages with these keys. A key that is not stored is left out."""
         found = await read_items(self._store, self.namespace, keys)
         return {key: self._format.upgrade(each.value) for key, each in found.items() if each}
 
     async def notes(self) -> list[Item]:
-        """Each write notes the `source` and `keys` of the passages that it may leave unlisted."""
+        """The notes that tell `indexing.sweep` which passages may need deleting.
+
+        Every write leaves one, with a document's `source` and the `keys` of the passages that no
+        manifest would list if the run stopped there.
+        """
         return await read_all(self._store, self._notes_at)
 
     async def drop(self, notes: Iterable[Item]) -> None:
@@ -168,7 +173,7 @@ class Contents(Index):
 
 
 def outdated(passages: Mapping[str, Json]) -> set[str]:
-    """The keys of those whose vectors another embedder made."""
+    """The keys of the passages whose vectors another embedder made."""
     name = embeddings.name()
     return {key for key, each in passages.items() if each.get("embedder", name) != name}
 
@@ -181,7 +186,10 @@ async def contents_of(runtime: AnyRuntime, name: str) -> Contents:
 
 
 def require_same_embedder(collection: Contents, passages: Records | None = None) -> None:
-    """`passages` were just read: another process may have embedded them again."""
+    """Refuse to mix two embedders' vectors.
+
+    `passages` are checked too, as a process with another embedder may have just rewritten them.
+    """
     if collection.outdated or outdated(passages or {}):
         refuse(
             "embedder_changed",
@@ -224,6 +232,6 @@ async def read_passages(runtime: AnyRuntime, name: str, source: str, span: slice
     collection = await contents_of(runtime, name)
     records = collection.records
     pages, order = listed(records, source), records[manifest_key(source)].get("order")
-    keys = order or sorted(pages, key=lambda key: pages[key] or 0)  # as in 0.1.0
+    keys = order or sorted(pages, key=lambda key: pages[key] or 0)  # 0.1.0 stored no order.
     stored = await collection.read(keys[span])
     return [{**passage_at(records, k, each), "collection": name} for k, each in stored.items()]

@@ -40,7 +40,7 @@ def numbered(passages: Iterable[Passage], first: int = 1) -> list[Citation]:
 
 
 def shown(passage: Citation) -> dict[str, Any]:
-    """A passage as the model sees it. It is sent as JSON, out of which no text can break."""
+    """A passage as the model sees it. It is sent as JSON, so its text cannot pose as a prompt."""
     where = {key: passage.get(key) for key in ("source", "heading", "page", "date", "also_in")}
     known = {key: value for key, value in where.items() if value}
     return {"cite": f"[{passage['n']}]"} | known | {"text": escaped(passage["text"])}
@@ -58,7 +58,10 @@ def with_heading(passage: Passage) -> str:
 
 
 def with_name(source: str, text: str) -> str:
-    """A text under the words of its file's path that it lacks, such as a client's name."""
+    """A passage's text, preceded by the words of its file's path that it lacks.
+
+    A contract that never names its client can then be found by the file's name.
+    """
     known = set(words(text))
     name = re.findall(r"[^/_.\-\s]+", re.sub(r"\.\w{1,5}$", "", source))
     return f"{' '.join(word for word in name if not known.issuperset(words(word)))}\n{text}".strip()
@@ -146,5 +149,5 @@ def source_list(citations: Sequence[Citation]) -> str:
 
 
 def without_sources(text: str, citations: Sequence[Citation]) -> str:
-    """A reply that cites these, without the list under it."""
+    """A reply's text without the list of sources that `source_list` added."""
     return _SOURCE_LIST.sub("", text) if citations else text

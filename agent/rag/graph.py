@@ -20,14 +20,15 @@ from store_config.settings import settings
 Retry = Literal["analyze", "rewrite", "human_review", "refuse"]
 
 _WORKING = ("parts", "passages", "confidence", "trace", "llm_calls", "tokens", "rewrites")
-"""What the output needs of the work behind a draft, once that has been reviewed."""
+"""The fields of the state that are stored with a draft, and restored after its review."""
 
 
 def after_start(state: RagState) -> Literal["analyze", "retrieve", "refuse", "human_review"]:
     mode = state["options"]["mode"]
     if state["route"] == "no_documents":
         return "refuse"
-    # `update_state` routes with no runtime. The nodes that call a model check this again.
+    # There is no runtime when `update_state` calls this router. That is safe, because each node
+    # that calls a model makes the same check.
     if (runtime := get_runtime(AnswerContext)) and review.must_write_privately(runtime):
         return "human_review"
     may_follow_up = mode == "adaptive" and state["history"]
@@ -91,7 +92,11 @@ def _give_up(state: RagState) -> Literal["human_review", "refuse"]:
 
 
 async def human_review(state: RagState, runtime: Runtime[AnswerContext]) -> Update:
-    """Wait for a person. Under a required review, the whole answer is first worked out here."""
+    """Wait for a person to decide on the draft.
+
+    The asker can read their thread's state. So when the operator requires a review, `start` comes
+    straight here, and the draft is written in a private run.
+    """
     user = user_of(state, runtime)
 
     async def write() -> review.Draft | Update:

@@ -73,7 +73,7 @@ class Index:
         return {item.key: item.value for item in await read_all(self._store, self.namespace)}
 
     async def _write(self, batch: list[PutOp], along: Sequence[PutOp] = ()) -> None:
-        """Store `batch` and apply it here. `along` is stored first, and is not kept in `records`."""
+        """Store `batch` and apply it to `records`. `along` is only stored, in the same call."""
         stamps, known = self._changes.stamp([op.key for op in batch])
         await self._store.abatch([*along, *batch, *stamps])
         await self._apply({op.key: dict(op.value) if op.value else None for op in batch})

@@ -1,7 +1,7 @@
 """Changing a collection, in an order that is safe to interrupt at any point and to repeat.
 
-New passages are written first, unseen. Then each manifest is replaced. Last, the passages that no
-manifest lists are swept away.
+New passages are written first, and no search finds them yet. Then each manifest is replaced.
+Last, the passages that no manifest lists are swept away.
 """
 
 from collections import defaultdict
@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from langgraph.store.base import BaseStore
 
-from agent.rag.access import TEMPORARY
 from agent.rag.collection import (
     NAMES,
     Contents,
@@ -22,6 +21,7 @@ from agent.rag.collection import (
     namespace_of,
     outdated,
 )
+from agent.rag.readers import TEMPORARY
 from agent.records import key_of
 from hafiz.splitting import split
 from hafiz_memory.formats import Json
@@ -43,10 +43,10 @@ class Prepared(NamedTuple):
 
     @property
     def manifest(self) -> Json:
-        """`order` is a list because Postgres does not keep the order of an object's keys."""
+        """The document's manifest. `order` is a list, as Postgres reorders an object's keys."""
         keys: Json = {"passages": self.pages, "order": list(self.pages)}
-        inmost = (each["heading"].split(" › ")[-1] for each in self.passages.values())
-        keys["headings"] = list(dict.fromkeys(filter(None, inmost)))[:5]
+        innermost = (each["heading"].split(" › ")[-1] for each in self.passages.values())
+        keys["headings"] = list(dict.fromkeys(filter(None, innermost)))[:5]
         return {"source": self.source, "date": self.date, "origin": self.origin} | keys
 
     def is_current(self, records: Records) -> bool:
@@ -54,7 +54,7 @@ class Prepared(NamedTuple):
 
 
 def prepare(source: str, text: str, date: str | None, origin: str | None) -> Prepared:
-    """Pages go in the manifest, so a passage that only moved is not embedded again."""
+    """Split a document. Page numbers go in the manifest, so moved text is not embedded again."""
     document = Prepared(source, {}, {}, date and date[:10], origin)
     for body, heading, page in split(text):
         key = key_of(source, heading, body)

@@ -13,14 +13,9 @@ from typing_extensions import TypedDict
 from agent.access import is_admin, refuse, store_of, tenant_of, user_of, validated
 from agent.context import Context, context_of
 from agent.rag import indexing, readers
-from agent.rag.access import (
-    ALL,
-    TEMPORARY,
-    require_reader,
-    require_usable,
-    visible_collections,
-)
+from agent.rag.access import require_reader, require_usable, visible_collections
 from agent.rag.collection import Records, catalog, contents_of, manifests, require_same_embedder
+from agent.rag.readers import ALL, TEMPORARY
 from hafiz_memory.formats import Json
 from store_config.text import printable
 
@@ -41,7 +36,10 @@ class Document(TypedDict):
     date: NotRequired[str | None]
     """When it was written, as YYYY-MM-DD. The model weighs newer documents against older by it."""
     origin: NotRequired[str | None]
-    """Where it comes from, such as a hash of its path. One from elsewhere does not replace it."""
+    """Where it comes from, such as a hash of its path.
+
+    A document of the same name from another origin does not replace it, unless `replace` is set.
+    """
 
 
 class Removal(TypedDict):
@@ -52,7 +50,7 @@ class Removal(TypedDict):
 
 
 class IngestInput(TypedDict, total=False):
-    """Ephemeral, so that the next run on the same thread does not repeat this one's request."""
+    """The fields are ephemeral, so the next run on a thread does not repeat this request."""
 
     documents: Annotated[list[Document], EphemeralValue]
     replace: Annotated[bool, EphemeralValue]
@@ -164,7 +162,10 @@ def _is_namesake(document: Document | Removal, manifest: Json | None) -> bool:
 def _prepare(
     documents: list[Document], known: Records
 ) -> tuple[list[indexing.Prepared], list[dict[str, str]]]:
-    """The documents that can be stored, and why the others cannot. Those keep their old version."""
+    """The documents that can be stored, and the reason for each that cannot.
+
+    `known` has the stored manifests that a document from another origin must not replace.
+    """
     size = sum(len(each["text"]) for each in documents if len(each["text"]) <= MAX_DOCUMENT_CHARS)
     if len(documents) > MAX_RUN_DOCUMENTS or size > MAX_RUN_CHARS:
         refuse(

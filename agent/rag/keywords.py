@@ -1,6 +1,6 @@
 """BM25 over folded character 4-grams, which match through Arabic and Persian affixes.
 
-BM25 libraries rebuild their whole index to add one text.
+It is written here because BM25 libraries rebuild their whole index to add one text.
 """
 
 import threading
@@ -85,7 +85,7 @@ class KeywordIndex:
             return {self._keys[row]: float(scores[row] / whole) for row in best}
 
     def dump(self) -> bytes:
-        """What `load` takes: far faster than adding the texts again."""
+        """The index as bytes. Loading them is far faster than adding the texts again."""
         with self._lock:
             if self.removed:
                 self._compact()

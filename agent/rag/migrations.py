@@ -27,7 +27,7 @@ _FOREIGN_PART = {
 
 
 def _with_one_draft(state: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 has a draft for each part of a question. They join as the reviewer saw them."""
+    """Version 1 has a draft for each part of a question. Join them as the reviewer saw them."""
     if not (parts := state.get("parts")):
         return state
     named = {"collection": state["options"]["collection"]}
@@ -86,7 +86,7 @@ async def search_of_format_1(graph: Any, question: str, runtime: Any) -> Command
 
 
 def reviewed_in_format_1(state: Mapping[str, Any]) -> AIMessage | None:
-    """There a person reviewed the search's result, so that is the reply."""
+    """In thread format 1 a person reviewed the search's result, so that result is the reply."""
     last = state["messages"][-1]
     is_reviewed = last.name == "search_documents" and _began_in_format_1(state)
     return AIMessage(last.text) if is_reviewed else None

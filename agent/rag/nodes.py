@@ -32,7 +32,11 @@ from hafiz.marks import cited, without_marks
 from store_config.settings import settings
 from store_config.text import printable, words
 
-MAX_QUESTION_CHARS, MAX_PARTS, MAX_PASSAGES, HISTORY = 2_000, 4, 10, 3
+MAX_QUESTION_CHARS = 2_000
+MAX_PARTS = 4
+MAX_PASSAGES = 10
+HISTORY = 3
+"""How many earlier questions and answers a follow-up can refer to."""
 
 Node = Callable[[RagState, Runtime[AnswerContext]], Awaitable[Update]]
 
@@ -51,7 +55,7 @@ def _counted(node: Node) -> Node:
 
 
 async def start(state: RagState, runtime: Runtime[AnswerContext]) -> Update:
-    """Check the request, pin its options and forget the last question's working."""
+    """Check the request, save its options and clear what the thread's last question left."""
     request, user = access.validated(RagInput, state), access.user_of(state, runtime)
     question = printable(request["question"]).strip()
     if not 0 < len(question) <= MAX_QUESTION_CHARS:
@@ -183,7 +187,7 @@ async def check(state: RagState, runtime: Runtime[AnswerContext]) -> Update:
 
 @_counted
 async def rewrite(state: RagState, runtime: Runtime[AnswerContext]) -> Update:
-    """Find other words for each part, in one call. A part that gets none keeps its ranking."""
+    """Ask for a new query for each part, in one call. A part that gets none keeps its ranking."""
     items = [
         {
             "question": part["question"],
@@ -212,7 +216,8 @@ async def finish(state: RagState, runtime: Runtime[AnswerContext]) -> Update:
 
 async def clarify(state: RagState, runtime: Runtime[AnswerContext]) -> Update:
     asked = state["clarification"]
-    is_question = asked.endswith(("?", "؟"))  # no check has seen this text, so it may only ask
+    # Nothing checks this text against the documents, so it is used only if it is a question.
+    is_question = asked.endswith(("?", "؟"))
     general = fixed_reply("ambiguous", language_of(state))
     return _ending(state, "clarify", asked if is_question else general)
 
@@ -243,7 +248,7 @@ async def _model(state: RagState, runtime: Runtime[AnswerContext]) -> BaseChatMo
 
 
 def _best(parts: list[Part], each: int) -> list[Passage]:
-    """The first so many passages of every part, taken in turns, and none twice."""
+    """The best `each` passages of every part, interleaved, without duplicates."""
     found: list[Passage] = []
     for rank in zip_longest(*(part["ranking"][:each] for part in parts)):
         for entry in filter(None, rank):
@@ -257,5 +262,5 @@ def _standalone(state: RagState) -> str:
 
 
 def _usable(text: str) -> str:
-    """A model's wording of a question, or nothing if it is empty or runs on."""
+    """A model's wording of a question, or an empty string if it has no words or is too long."""
     return printable(text).strip() if words(text) and len(text) <= MAX_QUESTION_CHARS else ""

@@ -19,7 +19,7 @@ from store_config.text import printable, words
 
 ALL = "*"
 TEMPORARY = re.compile(r"eval-[0-9a-f]{12}")
-"""The name of a collection that `hafiz eval` made. It is in no list, and only admins reach it."""
+"""The name of a collection that `hafiz eval` made. It is never listed, and only admins read it."""
 
 MAX_READERS, MAX_READER_CHARS = 1_000, 256
 
@@ -38,7 +38,7 @@ async def described(runtime: AnyRuntime, name: str) -> dict[str, Any]:
 
 
 async def set_readers(runtime: AnyRuntime, name: str, readers: list[str]) -> None:
-    """`["*"]` takes the list away, and an empty one leaves the collection to the admins."""
+    """Store a list. `["*"]` removes it, and an empty list leaves only the admins."""
     readers = list(dict.fromkeys(each.strip() for each in readers))
     is_bad = any(not 0 < len(e) <= MAX_READER_CHARS or printable(e) != e for e in readers)
     if is_bad or len(readers) > MAX_READERS:
@@ -63,7 +63,10 @@ def spelled_as_in(names: Iterable[str], name: str) -> str:
 
 
 def _configured(name: str) -> list[str] | None:
-    """Once the operator names any collection, the others but `default` are closed."""
+    """The operator's list of readers, or None for everyone.
+
+    Once the operator names any collection, all the unnamed ones except `default` are closed.
+    """
     configured = settings().collection_readers
     if TEMPORARY.fullmatch(name):
         return []

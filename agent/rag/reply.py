@@ -42,7 +42,8 @@ async def write(request: ModelRequest[Context], handler: Handler) -> ModelRespon
     # The numbers of withheld passages still count, so that a mark of one is known to be wrong.
     numbers = [number for message in request.messages for number in numbers_in(message)]
     scope = Scope(max(numbers, default=0), any(map(passages_in, turn.messages)))
-    # Only a search sets off a review, so the model must not answer from an earlier turn's.
+    # A reply is reviewed only if its turn searched. So with review on, earlier turns' passages are
+    # left out, and the model has to search again.
     messages = await as_sent(request.messages, turn, request.runtime, only_new=is_reviewed)
     writer = _reviewed if is_reviewed and scope.just_read else _checked
     response = await writer(request.override(messages=messages), handler, scope)
@@ -55,7 +56,10 @@ async def write(request: ModelRequest[Context], handler: Handler) -> ModelRespon
 
 
 async def _checked(request: ModelRequest[Context], handler: Handler, scope: Scope) -> ModelResponse:
-    """After a wrong mark or link the model is asked once more. What is still wrong is left out."""
+    """Call the model, and once more if its reply has a wrong mark or an invented link.
+
+    Any claim that is still wrong after that is left out.
+    """
     given = [p for m in request.messages if m.type == "tool" for p in passages_in(m)]
     prompt = filter(None, [request.system_message, *request.messages])
     also_read = "\n".join(m.text for m in prompt if m.type != "ai" and not passages_in(m))
@@ -95,7 +99,8 @@ def _sound_claims(text: str, citations: Sequence[Citation], scope: Scope, also_r
         claim for claim, cited in marked if marks.keys() & cited and not invented_link(claim, read)
     ]
     if len(sound) == len(marked) and not invented_link(rest, read):
-        sound.append(rest)  # After a claim that was left out, it might go on with that claim.
+        # Text after the last mark may continue any claim, so it stays only if they all do.
+        sound.append(rest)
     return respelled("".join(sound), lambda n: marks.get(n, ""), scope).strip(" \n,;")
 
 
@@ -132,7 +137,7 @@ async def _reviewed(
 
 
 def _without_text(reply: AIMessage) -> list[str | dict[Any, Any]]:
-    """Providers need their reasoning and tool-call blocks back."""
+    """The reply's reasoning and tool-call blocks, which providers need to be sent back."""
     return [each for each in reply.content if isinstance(each, dict) and each.get("type") != "text"]
 
 

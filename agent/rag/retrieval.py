@@ -31,14 +31,16 @@ from store_config.text import language, words
 SHOWN = 6
 """How many passages of a search the model may be shown."""
 POOR, WEAK, CLEAR = 0.01, 0.05, 0.9
-"""Scores: probably no match at all; worth a look; a clear answer."""
+"""Passage scores. Under POOR is probably no match, WEAK is worth showing, and CLEAR answers."""
 
 _EACH = 8
 """How many passages each of the two searches proposes. Reranking time grows with it."""
 _PAGES = [(0, 32), *((start, 248) for start in range(32, 1024, 248))]
-"""The offsets and sizes by which a search looks further. A hosted store's replies are capped."""
+"""The offset and size of each page of a vector search. A hosted store caps a reply's size."""
 _AT_A_TIME = 4
-_RELATED = 0.3  # a cosine similarity
+"""How many passages the cross-encoder reads before it may stop."""
+_RELATED = 0.3
+"""The cosine similarity from which a passage in another language is worth reranking."""
 _MOST_COPIES = 10
 
 
@@ -55,7 +57,11 @@ async def search(runtime: AnyRuntime, collections: Sequence[str], query: str) ->
 
 
 async def _matches(store: BaseStore, collection: Contents, query: str) -> list[Candidate]:
-    """What both searches find. Each looks further while copies or drafts fill its first places."""
+    """The candidates of the vector search and the keyword search.
+
+    The first results may be copies of one paragraph, or passages of an unfinished ingest. So each
+    search reads more pages until it has enough distinct passages that are in use.
+    """
     records = collection.records
     stored: dict[str, Json] = {}
     meaning: dict[str, float] = {}
@@ -87,7 +93,8 @@ async def _matches(store: BaseStore, collection: Contents, query: str) -> list[C
             break
     require_same_embedder(collection, stored)
 
-    # A new version that went live meanwhile may have swept the old one half away.
+    # An ingest may have replaced a document during the search, and deleted part of its old version.
+    # Then search again.
     keys = list(dict.fromkeys([*meaning, *best]))
     if len(live(keys)) < len(keys) and (await collection.refresh()).records != records:
         return await _matches(store, collection, query)
@@ -116,13 +123,16 @@ def shortlist(query: str, found: Sequence[Candidate]) -> list[Candidate]:
 
 
 def _gist(passage: Passage) -> str:
-    """What copies of a paragraph share. A short one says little without its own heading."""
+    """A key that copies of a paragraph share. For a short paragraph it includes the heading."""
     text = " ".join(passage["text"].split())
     return text if len(text) > 100 else f"{passage.get('heading', '').split(' › ')[-1]}\n{text}"
 
 
 def _as_one(query: str, copies: list[Candidate]) -> Candidate:
-    """The copy whose file or heading the query names, or else the newest, naming the others."""
+    """One candidate for several copies of a paragraph, with the other sources in `also_in`.
+
+    It is the copy whose file or heading the query names, or else the newest.
+    """
     asked = set(words(query))
 
     def preference(each: Candidate) -> tuple[int, str, float]:
@@ -175,14 +185,14 @@ async def ranked(query: str, found: list[Candidate]) -> list[Ranked]:
 
 
 def _as_read(query: str, passage: Passage) -> str:
-    """With its file's name only if the query may name that, as any other name is noise."""
+    """A passage as the cross-encoder reads it. Its file's name is added if the query has it."""
     text = with_heading(passage)
     named = with_name(passage["source"], text)
     return named if set(grams(query)) & set(grams(named.removesuffix(text))) else text
 
 
 def _with_each_language_shown(ranking: list[Ranked]) -> list[Ranked]:
-    """The best fair match in each language moves up, if need be, to the last places shown."""
+    """Move the best fair match in each language up, if need be, so that the model is shown it."""
     fair = [each for each in reversed(ranking) if each.passage["score"] >= WEAK]
     leaders = list({language(each.passage["text"]): each for each in fair}.values())
     first = leaders + [each for each in ranking if each not in leaders][: SHOWN - len(leaders)]
@@ -198,7 +208,7 @@ async def rerank(query: str, texts: Sequence[str]) -> list[float] | None:
 
 
 def _guessed(query: str, candidate: Candidate) -> Ranked:
-    """Scored by the two searches alone."""
+    """A candidate with a first score, from the two searches alone."""
     passage, similarity, shared = (
         candidate["passage"],
         candidate["similarity"],

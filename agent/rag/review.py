@@ -51,7 +51,7 @@ class Draft:
     score: float
     sources: list[Citation]
     working: dict[str, Any] = field(default_factory=dict)
-    """Whatever its writer wants back after the pause."""
+    """Any state that the caller needs back after the pause."""
 
 
 class Outcome(NamedTuple):
@@ -59,7 +59,7 @@ class Outcome(NamedTuple):
     text: str
     """What the reviewer released."""
     why_not: str = ""
-    """If nothing was, the name of the fixed reply that says why."""
+    """If no text was released, the name of the reply in replies.py that says why."""
     reason: str = ""
     """What the reviewer wrote as they rejected it."""
 
@@ -75,12 +75,12 @@ def is_required(runtime: Runtime[Any]) -> bool:
 
 
 def must_write_privately(runtime: Runtime[Any]) -> bool:
-    """Whether a draft that was written here would show the asker what they may not see yet."""
+    """Whether a draft must be kept out of this run's state and streams, which the asker sees."""
     return is_required(runtime) and not _is_private.get()
 
 
 async def privately(work: Coroutine[Any, Any, T], config: RunnableConfig | None = None) -> T:
-    """Run it under `config` in place of this run's own, so that it reaches none of its streams."""
+    """Run `work` under `config` and not this run's own, so that none of it is streamed."""
     context = contextvars.copy_context()
     context.run(var_child_runnable_config.set, config)
     context.run(_is_private.set, True)
@@ -136,7 +136,7 @@ async def _save_draft(store: BaseStore, user: str, thread: str | None, draft: Dr
 async def _decision_on(
     draft: Draft, user: str, context: dict[str, Any], runtime: Runtime[Any]
 ) -> forms.Decision:
-    """Pause, and again after each response that is not valid."""
+    """Pause for a decision. After a response that is not valid, pause again with the reason."""
     if is_required(runtime):
         key = key_of(thread_of(runtime), draft.id, draft.question, draft.text, draft.sources)
         shown = _request(draft.question, "", 0, [], _WAITING) | {"context": context}

@@ -1,4 +1,4 @@
-"""An index saved in the store, in parts that any store takes. It is only ever a cache."""
+"""A collection's index, saved in the store in small parts. It is a cache, and safe to delete."""
 
 import asyncio
 import inspect
@@ -46,7 +46,7 @@ async def save(
 
 
 async def load(store: BaseStore, at: Namespace, data_format: Format) -> Snapshot | None:
-    """None unless it is whole: a writer may be halfway, or have been cut off."""
+    """The snapshot, or None if it is outdated or a writer has not finished it."""
     first = await _part(store, at, 0)
     if not first or first.value["made_by"] != _maker(data_format):
         return None

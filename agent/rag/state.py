@@ -23,11 +23,11 @@ class Candidate(TypedDict):
 
 
 class Part(TypedDict):
-    """One question of those that the user asked at once."""
+    """One of the separate questions in a message."""
 
     question: str
     queries: list[str]
-    """What was searched for, the latest last."""
+    """The queries that were tried, oldest first."""
     candidates: list[Candidate]
     """What `retrieve` hands to `rerank`."""
     ranking: list[dict[str, Any]]
@@ -40,7 +40,7 @@ class Exchange(TypedDict):
 
 
 class Options(TypedDict):
-    """The run context, pinned because a resumed run does not get it back."""
+    """A copy of the run context, because a run that resumes after a pause arrives without it."""
 
     collection: str
     mode: Mode
@@ -96,7 +96,7 @@ class RagState(RagInput, RagOutput):
 
 
 def language_of(state: RagState) -> Language:
-    """The language of the graph's own sentences. A word or two do not show it, so history counts."""
+    """The language of the graph's own sentences. Earlier questions count, as one may be short."""
     asked = [*(each["question"] for each in state.get("history", [])), state["question"]]
     return conversation_language(asked, state["options"].get("language"))
 

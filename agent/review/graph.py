@@ -74,7 +74,8 @@ async def review(state: ReviewInput, runtime: Runtime[Context]) -> ReviewOutput:
     about = {"user": ticket.user, "thread": ticket.thread, "role": ticket.role} | ticket.details
     entry = ledger.Entry.model_validate(about | {"by": caller(runtime), "decision": decision})
     entry, is_ours = await ledger.decide(store, item.key, entry)
-    # Whoever decided first may have been cut off here, so the second resumes the run too.
+    # If someone else decided first, their run may have stopped before this point. So the asker's
+    # run is resumed either way, with the decision that was recorded.
     ticket.response = {"decisions": [entry.decision.model_dump()]}
     await store.aput(queue, item.key, ticket.record, index=False)
     # The resumed run is only queued. Waiting for it would deadlock a server with one worker.

@@ -20,7 +20,7 @@ from store_config.namespaces import REVIEWS, shared_namespace
 
 @dataclass
 class Ticket:
-    """The defaults are those of the tickets that release 0.1.0 wrote."""
+    """One request that waits for staff. The defaults fill in the tickets of release 0.1.0."""
 
     thread: str
     graph: str
@@ -30,7 +30,7 @@ class Ticket:
     """Who may decide, beside the admins."""
     details: dict[str, Any] = field(default_factory=dict)
     response: dict[str, Any] | None = None
-    """Set as the asker's run is resumed."""
+    """The decision, stored just before the asker's run is resumed."""
 
     @classmethod
     def of(cls, record: Json) -> "Ticket":
@@ -42,7 +42,7 @@ class Ticket:
 
 
 class Kind(NamedTuple):
-    """What the `review` graph has to ask of the feature that opened a ticket."""
+    """How the `review` graph shows and checks one kind of ticket."""
 
     request: Callable[[AnyRuntime, Ticket], Awaitable[dict[str, Any] | None]]
     """What the reviewer is shown. None if there is nothing left to decide."""

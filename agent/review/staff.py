@@ -36,7 +36,7 @@ class StaffApproval(AgentMiddleware[Any, Any]):
 
         user, store, thread = user_of(request.state, runtime), store_of(runtime), thread_of(runtime)
         asked_in = next(m.id for m in reversed(messages) if m.type == "ai")
-        # Arguments that the asker changes after the approval make another key, and so wait anew.
+        # The key covers the arguments, so an approval does not hold for changed ones.
         # They are sorted, as some checkpointers reorder an object's keys.
         key = key_of(thread, asked_in, call["id"], name, json.dumps(args, sort_keys=True))
         details = {"name": name, "args": args, "schema": arguments.schema_of(tool) if tool else {}}

@@ -15,7 +15,7 @@ Arguments = dict[str, Any]
 
 
 def schema_of(tool: BaseTool) -> dict[str, Any]:
-    """As the model is shown it. A misspelled name would be dropped in silence, so none may be."""
+    """The schema of a tool's arguments. It forbids unknown names, which the tool would ignore."""
     return {"additionalProperties": False, **convert_to_openai_tool(tool)["function"]["parameters"]}
 
 

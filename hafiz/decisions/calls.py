@@ -32,7 +32,10 @@ async def carry_out(
     request: ToolCallRequest,
     handler: Handler,
 ) -> Result:
-    """`made` describes the call. The asker can replay a thread, so the ledger says if it is new."""
+    """Act on a decision about the call that `made` describes.
+
+    The asker can replay their thread, so a call is made only if the ledger has no record of it.
+    """
     call = request.tool_call
     shown: dict[str, str] = {"decision": decision.type}
     result: Result
@@ -57,7 +60,7 @@ async def carry_out(
 async def _recorded(
     store: BaseStore, key: str, made: ledger.Outcome, calling: Awaitable[Result]
 ) -> Result:
-    """A run that is cancelled or killed leaves the outcome unknown."""
+    """Await the call and record how it ended. After a cancel or a crash, it stays `unknown`."""
     try:
         result = await calling
     except Exception:

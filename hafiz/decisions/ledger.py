@@ -43,7 +43,7 @@ class _Record(BaseModel):
     """Who asked."""
     thread: str = ""
     name: str = ""
-    """The tool's. A reviewed answer has none, and its question and draft are not kept."""
+    """The tool's name. It is empty for a reviewed answer, whose question and draft are not kept."""
     args: dict[str, Any] = {}
     at: str = Field(default_factory=lambda: datetime.now(UTC).isoformat())
 
@@ -72,7 +72,7 @@ class Outcome(_Record):
 
 
 async def decide(store: BaseStore, key: str, entry: Entry) -> tuple[Entry, bool]:
-    """Record a decision unless there is one. Returns the one that stands, and if it is ours."""
+    """Record a decision, unless there is one. Returns the stored one, and whether it is ours."""
     stands, is_ours = await put_once(
         store, decisions_namespace(entry.user), key, entry.model_dump()
     )
@@ -141,7 +141,7 @@ def ending(row: Row) -> str:
 
 
 async def erase_decider(store: BaseStore, staff: str) -> int:
-    """Take a name off the decisions that they made, which are the askers' records."""
+    """Remove a member of staff's name from their decisions. The askers keep those records."""
     items = await read_private(store, Scope.of(staff), "decisions", kind="decision", by=staff)
     for item in items:
         await store.aput(item.namespace, item.key, item.value | {"by": None}, index=False)
@@ -149,7 +149,7 @@ async def erase_decider(store: BaseStore, staff: str) -> int:
 
 
 def _is_same(one: object, other: object) -> bool:
-    """Two calls are not alike only because both say yes or no."""
+    """Whether two arguments are equal. Booleans and None are too common to count."""
     return one == other and one is not None and not isinstance(one, bool)
 
 

@@ -21,7 +21,7 @@ _BACK_OFF_SECONDS = 0.05
 async def put_once(
     store: BaseStore, namespace: tuple[str, ...], key: str, record: Record
 ) -> tuple[Record, bool]:
-    """Store `record` unless the key has one. Returns the one that stands, and if it is ours."""
+    """Store `record` unless the key has one. Returns the stored one, and whether it is ours."""
     if item := await store.aget(namespace, key):
         return item.value, False
     me, claims = uuid.uuid4().hex, (*namespace[:-1], "claims", namespace[-1], key)
@@ -37,7 +37,7 @@ async def put_once(
 
 
 async def _agree(store: BaseStore, claims: tuple[str, ...], me: str, record: Record) -> Record:
-    """The one record that every writer gets back. The highest ballot goes first."""
+    """Agree with the other writers on one record. A writer with a lower ballot tries again."""
     mine: Record = {"user": record["user"], "ballot": [1, me], "accepted": None}
 
     async def announce() -> list[Record] | None:

@@ -32,7 +32,7 @@ async def evaluate_conversations(
     conversations: Sequence[Conversation],
     model: str | None,
 ) -> Json:
-    """`corpus` holds the documents, if there are any."""
+    """Hold each conversation, and return the results. `corpus` has the documents, if any."""
     collection = f"eval-{uuid.uuid4().hex[:12]}"
     documents: Json = {"collection": collection} if find(corpus) else {"collections": []}
 
@@ -69,7 +69,7 @@ async def evaluate_conversations(
 
 
 async def _take_turn(user: Connection, turn: Turn, context: Json) -> Json:
-    """The `events` stream shows every model call, also those whose tokens the user never sees."""
+    """Send one message and measure the turn. The `events` stream shows hidden model calls too."""
     thread, started = await user.thread(turn.thread), time.perf_counter()
     calls, tokens, first_token, tools = 0, 0, None, []
     message: Json = {"messages": [{"role": "user", "content": turn.say}]}

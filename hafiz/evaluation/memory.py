@@ -36,7 +36,11 @@ async def evaluate_memory(
 
 @asynccontextmanager
 async def throwaway_user(url: str, bench: Bench) -> AsyncIterator[Connection]:
-    """Never use the caller's token: it outranks `user_id`, so `erase` would erase the caller."""
+    """A connection as a new user, who is erased afterwards.
+
+    The caller's own token is never used. It would outrank `user_id`, and the caller would be
+    erased.
+    """
     name = f"eval-{uuid.uuid4().hex[:12]}"
     token = mint(name, timedelta(days=1)) if settings().auth_secret else None
     async with connect(url, token, name) as server:

@@ -131,7 +131,7 @@ def _name(text: str) -> str:
 
 
 def _index(sources: Collection[str]) -> dict[str, set[str]]:
-    """People name a document with or without its folder and its extension."""
+    """The sources by each name that people use: with or without folder and extension."""
     names: dict[str, set[str]] = {}
     for source in sources:
         path = PurePosixPath(_name(source))

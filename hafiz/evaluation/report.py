@@ -60,5 +60,5 @@ def _render(page: str, **values: Any) -> str:
 
 
 def _direction(text: str) -> str:
-    """A browser goes by the first letter, which is wrong for Persian that opens with "VPN"."""
+    """A text's `dir`. A browser goes by the first letter, which misleads if that is in "VPN"."""
     return "auto" if language(text) == "en" else "rtl"

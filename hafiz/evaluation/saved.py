@@ -15,7 +15,7 @@ from hafiz.evaluation.statistics import Scores, compare, total
 
 Json = dict[str, Any]
 Cases = dict[tuple[str, int], Json]
-"""Rows by what was asked and, as that may be asked twice, by which time it is."""
+"""Rows by what was asked, and by a count that tells repeats of one question apart."""
 
 _MAX_MEGABYTES = 1000  # A run's JSON has ten passages for each question.
 _SCORES = TypeAdapter[Scores](Scores)
@@ -44,7 +44,7 @@ def _own_scores(row: Json) -> Scores:
 
 
 def _conversations_scores(row: Json) -> Scores:
-    """A conversation is drawn whole, as its turns depend on each other."""
+    """One conversation's scores. It is resampled whole, as its turns depend on each other."""
     turns, costs = row["turns"], ("llm_calls", "tokens")
     sums = {name: (float(sum(turn[name] for turn in turns)), float(len(turns))) for name in costs}
     return {"accuracy": (float(row["right"]), 1.0)} | sums
@@ -89,7 +89,7 @@ class Saved:
 
 
 def read_saved(path: Path, kind: Kind, planned: Iterable[Json], mode: str | None = None) -> Saved:
-    """Checked before the run, so that the wrong file does not cost one."""
+    """Read a saved run. This comes before the new run, so that a wrong file does not waste it."""
     result, name = parse_json(read_text(path, _MAX_MEGABYTES), path), path.name
     try:
         if mode:

@@ -62,7 +62,7 @@ def read(source: str, files: list[Path]) -> Document | Skipped:
 
 
 def origin_of(file: Path) -> str:
-    """What tells a file from its namesake in another folder, without giving its path away."""
+    """A hash of a file's path, which tells it from a file of the same name in another folder."""
     path = Path(os.path.realpath(file.parent), file.name)
     return hashlib.sha256(os.fsencode(unicodedata.normalize("NFC", str(path)))).hexdigest()[:16]
 
@@ -90,5 +90,5 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def _stop(error: OSError) -> NoReturn:
-    """Going on would make the folder's documents look deleted, and pruning would remove them."""
+    """Stop at a folder that cannot be listed, or pruning would take its files for deleted."""
     raise Failure(f"Cannot list {error.filename}: {error.strerror}")

@@ -11,7 +11,7 @@ import httpx
 from hafiz.client import Connection, Failure, run_failure
 from hafiz.ingestion.sources import Skipped, date_of, find, origin_of, read, renamed
 
-# Each run has a fixed cost, and an interrupted one is done again: a batch is some seconds of work.
+# A batch is a few seconds of work: each run has a fixed cost, but an interrupted one is redone.
 _BATCH_CHARACTERS = 200_000
 _BATCH_DOCUMENTS = 100
 _BATCH_SECONDS = 30  # of reading, so that an interruption does not cost an hour of OCR
@@ -101,7 +101,7 @@ async def update(
         progress(len(report.stored) + len(report.skipped), len(files))
         return output
 
-    # Even with nothing to embed again, this finds a missing server before any file is read.
+    # This first run also finds out that the server is down before any file is read.
     catalog = (await run(reembed=reembed))["catalog"]
     stored = {each["source"].casefold(): each["source"] for each in catalog}
     try:

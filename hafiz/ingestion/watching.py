@@ -31,7 +31,7 @@ def snapshot(paths: list[Path]) -> Snapshot:
 async def follow(
     server: Connection, paths: list[Path], sent: Snapshot, collection: str, file_dates: bool = False
 ) -> AsyncIterator[Report | Failure]:
-    """Send what differs from `sent`, for ever. A failure is told once, and tried until it passes.
+    """Send what differs from `sent`, for ever. A failure is yielded once, and then retried.
 
     Only a file that was seen here and then went is removed. If a whole path goes, as it does when
     a drive is unplugged, that is a failure and nothing is removed.
@@ -57,10 +57,8 @@ async def follow(
                 yield report
             told = ""
         except (Failure, httpx.HTTPError) as error:
-            if isinstance(error, httpx.HTTPStatusError) and error.response.status_code in (
-                401,
-                403,
-            ):
+            status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else 0
+            if status in (401, 403):
                 raise  # waiting will not renew a token
             cause = str(error) if isinstance(error, Failure) else f"{server.url} does not answer."
             if cause != told:

@@ -1,1 +1,1 @@
-"""Files as Markdown, and Markdown as passages. Uploads and attachments both use these."""
+"""Files as Markdown, for uploads and attachments. Start at formats.py, which lists the readers."""

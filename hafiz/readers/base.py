@@ -26,20 +26,23 @@ def too_large(limit: int, unit: str) -> Unreadable:
 
 
 def warning(missed: Mapping[str, int], *others: str) -> str:
-    """ "2 pictures, 1 comment not read", and whatever else there is to say."""
+    """One warning: the `others`, and then counts such as "2 pictures, 1 comment not read"."""
     counts = ", ".join(f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in missed.items() if n)
     return "; ".join(filter(None, [*others, counts and f"{counts} not read"]))
 
 
 def listed(noun: str, names: Sequence[object]) -> str:
-    """ "page 3" or "pages 3, 5", and nothing if there are none."""
+    """Names after their noun, as in "page 3" or "pages 3, 5". Empty if there are none."""
     shown = ", ".join(map(str, names[:10]))
     more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
     return f"{noun}{'s' * (len(names) > 1)} {shown}{more}" if names else ""
 
 
 def within_limit(texts: Iterable[str]) -> list[str]:
-    """Stops at the limit, since a small file can repeat one long text until memory runs out."""
+    """The texts as a list, or `Unreadable` as soon as they pass the limit.
+
+    A small file can repeat one long text until memory runs out.
+    """
     kept, length = [], 0
     for text in texts:
         kept.append(text)

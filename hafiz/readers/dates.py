@@ -77,7 +77,7 @@ def _recorded(data: bytes, suffix: str) -> list[str]:
 
 
 def _parsed(text: str) -> str | None:
-    """Only spellings with one meaning: 01/02/2024 has two, and 1403/02/01 another calendar."""
+    """An ISO date, or None if the spelling is ambiguous (01/02/2024) or not Gregorian."""
     text = text.translate(DIGITS).strip()
     if numeric := re.match(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)|(\d{4})(\d\d)(\d\d)$", text):
         with suppress(ValueError):

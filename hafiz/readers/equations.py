@@ -81,7 +81,7 @@ def from_mathml(element: Element) -> str:
 
 
 def _fraction(above: str, below: str, element: Element) -> str:
-    """Bracketed if a factor touches it: one half of x is not 1/2x, nor is 1½ the same as 11/2."""
+    """A fraction, in brackets if a factor touches it: (1/2)x is not 1/2x, and 1(1/2) not 11/2."""
     text = f"{term(above)}/{term(below)}"
     before, after = _beside(element)
     return f"({text})" if before.isalnum() or after.isalnum() or after == "(" else text

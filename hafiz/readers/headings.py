@@ -50,7 +50,7 @@ def levels(lines: Sequence[Line], body: Look) -> list[int]:
     """Each line's level as a heading, or 0. `body` is the look of ordinary text."""
     found = [line.level for line in lines]
     titles = _titles(lines, body)
-    # One that is made to look like the marked headings is one of them.
+    # A hand-made heading that is as large as the document's marked headings gets their level.
     marked = {
         (line.level, line.look.size)
         for line in lines
@@ -98,7 +98,7 @@ def _titles(lines: Sequence[Line], body: Look) -> dict[int, Look]:
 
 
 def _is_title(line: Line, body: Look) -> bool:
-    """ "Keep it dry." and "Deposit: 140 crowns" are only stressed."""
+    """Whether a line looks like a heading. A bold sentence or "Deposit: 140 crowns" does not."""
     text, look, level = line
     if level or not look or len(text) > LONGEST or _AMOUNT.search(text):
         return False
@@ -111,7 +111,7 @@ def _is_title(line: Line, body: Look) -> bool:
 
 
 def _leading(lines: Sequence[Line], titles: list[int]) -> list[int]:
-    """Without those that belong to the title before them: "Features:", or a recurring "Price"."""
+    """The titles that begin a section. "Features:" or a recurring "Price" is a subheading."""
     times = Counter(lines[n].text for n in titles)
     once = [n for n in titles if times[lines[n].text] == 1]
     plain = [n for n in once if not lines[n].text.endswith(":")]
@@ -132,6 +132,6 @@ def _nest(lines: Sequence[Line], titles: dict[int, Look], level: int, found: lis
             parts.append({})
         else:
             parts[-1][n] = look
-    # What comes before the first of them is under none, and must end where that one begins.
+    # Titles before the first of the greatest also go one level deeper, so that it ends them.
     for part in parts:
         _nest(lines, part, level + 1, found)

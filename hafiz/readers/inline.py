@@ -73,7 +73,11 @@ def _with_addresses(runs: Iterable[Run]) -> Iterator[Run]:
 
 
 def address(link: str, label: str) -> str:
-    """Where a link leads. Nothing if its label says so, or if it is just a page nearby."""
+    """The address to write after a link's label.
+
+    It is empty if the label already shows the address, or if the link is to a page of the same
+    site.
+    """
     found = _ADDRESS.fullmatch(link.strip())
     if not found or not label.strip():
         return ""
@@ -95,7 +99,7 @@ def _letters(text: str) -> str:
 
 
 def linked(label: str, link: str) -> str:
-    """`this form (https://example.org/form)`"""
+    """A label with its address, as in `this form (https://example.org/form)`."""
     return join([Run(label, link=link)]) if link else label
 
 
@@ -106,14 +110,17 @@ def _with_strikes(runs: Iterable[Run]) -> Iterator[Run]:
 
 
 def struck(text: str) -> str:
-    """`~~75 crowns~~`. A passage may begin at any sentence or clause, so each has its own marks."""
+    """Mark text as struck out: `~~75 crowns~~`.
+
+    A passage may begin at any sentence or clause, so each one gets its own marks.
+    """
     ends = rf"{SENTENCE_END}|\n" + (r"|(?<=[,;،؛])\s" if len(text) > _LONG_STRIKE else "")
     pieces = re.split(f"({ends})", text)
     return "".join(_STRUCK_PART.sub(r"~~\g<0>~~", piece) for piece in pieces)
 
 
 def raised(text: str) -> str:
-    """`10^6`, and not `10⁶`, which search would fold into 106."""
+    """Raised text as a power: `10^6`. Search would fold `10⁶` into 106."""
     core = text.strip()
     return text if _ORDINARY.fullmatch(core) else text.replace(core, f"^{term(core)}").lstrip()
 
@@ -124,7 +131,7 @@ def with_powers(text: str) -> str:
 
 
 def lowered(text: str) -> str:
-    """`H₂O`, which search folds into H2O, or `x_i`."""
+    """Lowered text as an index: `x_i`, or `H₂O`, which search folds into H2O."""
     core = text.strip()
     if not core or (core.isascii() and core.isdigit()):
         return text.translate(_LOWERED)

@@ -52,7 +52,7 @@ def _message(message: EmailMessage, level: int, notes: list[str]) -> Iterator[st
 
 
 def _parts(part: EmailMessage) -> Iterator[EmailMessage]:
-    """Of several forms of one text, the HTML: only it shows tables, and what is struck out."""
+    """A message's parts. Of alternative bodies the HTML is taken, as it has tables and strikes."""
     if part.get_content_type() in _SEALED:
         raise Unreadable("encrypted: save a copy that is not encrypted")
     if part.get_content_maintype() != "multipart" or not part.is_multipart():
@@ -75,7 +75,7 @@ def _is_body(part: EmailMessage) -> bool:
 
 
 def _says_something(part: EmailMessage) -> bool:
-    """A newsletter's HTML may be one large picture, with its words only in the plain form."""
+    """Whether a part is a body with text. A newsletter's HTML may be just one picture."""
     return _is_body(part) and bool(_body(part, 1, []).strip())
 
 
@@ -121,5 +121,5 @@ def _bytes(part: EmailMessage) -> bytes:
 
 
 def _below(level: int, text: str) -> str:
-    """Its headings moved down, so that the subject stays on every passage."""
+    """The text with its headings moved down by `level`, so that the subject stays above them."""
     return re.sub(r"(?m)^#{1,6}(?= )", lambda marks: (marks[0] + "#" * level)[:6], text)

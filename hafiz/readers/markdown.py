@@ -1,4 +1,4 @@
-"""Markdown as site generators and wikis keep it, brought down to the kind that we split."""
+"""Markdown as site generators and wikis write it, simplified to the kind that Hafiz splits."""
 
 import html
 import re

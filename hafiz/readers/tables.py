@@ -29,7 +29,7 @@ class Cell:
     link: str = ""
     """Where a spreadsheet's cell leads. It is kept apart, as the layout is judged by the text."""
     lines: tuple[str, ...] = ()
-    """Its lines with the empty ones, where those may keep it level with the next cell's."""
+    """Its lines, empty ones included, by which they line up with the next cell's."""
 
 
 Row = list[Cell]
@@ -75,7 +75,7 @@ def filled(row: Row) -> list[Cell]:
 
 
 def is_figure(cell: Cell) -> bool:
-    """A number, price or date, which a column's name seldom is. It often is a year."""
+    """Whether a cell is a number, price or date. A year does not count: it often names a column."""
     text = cell.text.strip()
     return len(text) < 30 and bool(_FIGURE.fullmatch(text)) and not _YEAR.fullmatch(text)
 
@@ -126,7 +126,7 @@ def _written(rows: list[Row]) -> str:
 
 
 def _unstacked(row: Row) -> list[Row]:
-    """Several rows typed as one, with labels down one cell and their figures down the next."""
+    """Split a row that has labels down one cell and their figures down the next into rows."""
     stacked = [cell for cell in filled(row) if "\n" in cell.text and "| --- |" not in cell.text]
     for stacks in (
         {cell: _lines(cell.text) for cell in stacked},
@@ -142,7 +142,7 @@ def _unstacked(row: Row) -> list[Row]:
 
 
 def _are_figures(lines: list[str]) -> bool:
-    """Short values, though one may be a word such as "free"."""
+    """Whether the lines are short, and at least half are figures. Others may be "free"."""
     written = list(filter(None, lines))
     figures = sum(bool(re.match(r"\W*(?:\w{1,3}\W*)?\d", line)) for line in written)
     return 0 < len(written) <= 2 * figures and max(map(len, written)) < 30

@@ -14,7 +14,7 @@ _WEIGHT = re.compile(r"font-weight:\s*(?:(bold|[6-9]00)|\w+)", re.I)
 
 
 def mark_headings(main: Element) -> None:
-    """Give each the tag of a heading."""
+    """Change each bold paragraph that serves as a heading into an <h1> to <h6>."""
     blocks, waiting = list[Element](), [main]
     while waiting:
         element = waiting.pop()

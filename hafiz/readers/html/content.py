@@ -26,7 +26,7 @@ _FEW_WORDS = 4
 
 
 def main_content(root: Element) -> tuple[Element, dict[Element, Element], Counter[str]]:
-    """The content, cleared of the rest; the footnote of each mark; and what is lost of value."""
+    """The main element without menus, each footnote by its mark, and counts for the warning."""
     ids = {key: each for each in root.iterfind(".//*[@id]") if (key := each.get("id"))}
     opened = _attach_panels(root, ids)
     unwanted = [each for each in root.iter() if _is_furniture(each, opened)]
@@ -59,13 +59,13 @@ def _beside(main: Element) -> Iterator[Element]:
 
 
 def _has_words(element: Element) -> bool:
-    """Links do not count, as they only lead to content."""
+    """Whether an element has more than a few words outside its links."""
     linked = sum(len(_text(link).split()) for link in element.iter("a"))
     return len(_text(element).split()) - linked > _FEW_WORDS
 
 
 def _is_large(picture: Element) -> bool:
-    """Unless it says that it is small, or that it is only decoration."""
+    """Whether a picture may hold content: it is not marked as small or as decoration."""
     width = picture.get("width", "").removesuffix("px")
     return picture.get("alt") != "" and not (width.isdecimal() and int(width) < _ICON)
 
@@ -170,7 +170,7 @@ def _text(element: Element) -> str:
 
 
 def _empty(element: Element) -> None:
-    """A hidden cell may still hold its column's place, so the element itself stays."""
+    """Clear an element. It stays in the tree, as a hidden cell still holds its column's place."""
     element.clear(keep_tail=True)
     if element.tag not in ("td", "th"):
         element.tag = "span"

@@ -16,7 +16,7 @@ _MOST_SELECTORS = 500
 
 
 def struck_elements(root: Element) -> set[Element]:
-    """Each with all that it holds. Of two styles for one element, the later or closer one wins."""
+    """The struck elements and their descendants. Of two styles, the more specific one wins."""
     styles = {
         each: _LINE
         for each in root.iter()

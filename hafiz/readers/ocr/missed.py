@@ -1,4 +1,4 @@
-"""Tesseract drops whole lines, and lone cells, without a sign. The ink that it left shows where."""
+"""Finding the lines and lone cells that Tesseract skipped, by the ink that no word covers."""
 
 from functools import partial
 from statistics import median
@@ -17,7 +17,7 @@ Lines = list[list[Word]]
 
 def with_missed(lines: Lines, picture: Image.Image, languages: str) -> Lines:
     """`lines`, and whatever else can be read when it is cut out and shown as a line by itself."""
-    # It may also take one line for two that lie on top of each other, and garble both.
+    # Tesseract may also read one line twice, as two garbled lines that overlap. Drop both.
     found = list(map(joined, lines))
     lines = [line for line in lines if sum(map(partial(overlap, joined(line)), found)) < 2]
     marks, found = ink(picture), list(map(joined, lines))

@@ -53,7 +53,7 @@ def read_page(picture: Image.Image) -> str:
 
 
 def _with_strike(word: Word, marks: pictures.Ink) -> Word:
-    """Not in Arabic script, whose letters are themselves joined by a line."""
+    """Mark a word that has a line through it. Not in Arabic, whose letters a line joins."""
     tall = word.bottom - word.top
     middle = marks[word.top + tall // 4 : word.bottom - tall // 3, word.left : word.right]
     crossed = (middle[1:] | middle[:-1]).all(axis=1).any() and word.right - word.left > tall
@@ -64,7 +64,10 @@ def _with_strike(word: Word, marks: pictures.Ink) -> Word:
 
 
 def _legible_letters(lines: Lines) -> int:
-    """None if the text runs down the page, which Tesseract can read but not put in order."""
+    """How many letters were read with confidence.
+
+    It is 0 if the text runs down the page, which Tesseract can read but not put in order.
+    """
     words = [word for line in lines for word in line]
     if sum(w.right - w.left for w in words) < sum(w.bottom - w.top for w in words):
         return 0

@@ -39,7 +39,11 @@ Row = list[Box]
 
 
 def in_order(boxes: list[Box], right_to_left: bool, resume: str = "") -> Iterator[str]:
-    """Their texts. With `resume`, the slide's heading, each headed column is a section under it."""
+    """The boxes' texts in reading order.
+
+    If `resume` is given, each column's head becomes a subheading. `resume` is the slide's own
+    heading, which is repeated after a column to end its section.
+    """
     if len(boxes) > _MOST_BOXES:
         yield from (box.text for box in sorted(boxes, key=lambda box: box.top))
         return
@@ -116,7 +120,7 @@ def _leads(head: Box, box: Box) -> bool:
 
 
 def _are_heads(heads: Row, columns: list[list[Box]]) -> bool:
-    """Labels down one side, each with its text beside it, are not: the labels are all alike."""
+    """Whether each box of a row heads the column under it. Labels down one side do not."""
     headed = [(head, column[0]) for head, column in zip(heads, columns, strict=True) if column]
     if not headed or not all(_is_short(head) for head, _ in headed):
         return False
@@ -134,7 +138,7 @@ def _is_short(head: Box) -> bool:
 
 
 def _is_grid(block: list[Row]) -> bool:
-    """Single lines in rows and columns. A table is right whichever way they are meant."""
+    """Whether the boxes are single lines in rows and columns, and so best written as a table."""
     if len(block) < 2 or len(block[1]) < 2 or not all(b.is_line for row in block for b in row):
         return False
     return len(block) > 2 or _are_alike(*block)

@@ -37,7 +37,7 @@ def chart(root: Element) -> str:
 
 
 def _points(series: Element, *kinds: str) -> dict[int, str]:
-    """By their place. A label of several levels has them all: "2024 / Spring"."""
+    """A series' labels or values by position. Nested labels are joined: "2024 / Spring"."""
     points: dict[int, str] = {}
     for part in series.iterchildren(*(f"{{*}}{kind}" for kind in kinds)):
         code = part.findtext(".//{*}formatCode")

@@ -126,7 +126,7 @@ def _shown(used: set[int], hidden: set[int], covered: set[int]) -> list[int]:
 
 
 def _hidden_rows(sheet: Element, tables: list[Element]) -> set[int]:
-    """What a filter hides is not among them: it is one click away."""
+    """The hidden rows. Those that a filter hides are read, as any reader can clear the filter."""
     filters = (each for holder in (sheet, *tables) for each in holder.findall("{*}autoFilter"))
     filtered = [
         _span(each.get("ref", "A1"))[0][1:]
@@ -151,5 +151,5 @@ def _hidden_columns(sheet: Element) -> set[int]:
 
 
 def _is_hidden(line: Element) -> bool:
-    """A row or column in a collapsed group is not: it is one click away."""
+    """Whether a row or column is hidden. One in a collapsed group is read, as it opens easily."""
     return line.get("hidden") in _TRUE and line.get("outlineLevel", "0") == "0"

@@ -75,7 +75,7 @@ def _section(code: str) -> _Section:
 
 
 def _chosen(value: float, sections: list[_Section]) -> _Section:
-    """The first section whose condition holds. One that states none has that of its place."""
+    """The first section whose condition holds. Without one, its position implies the condition."""
     implied = [[""], ["[>=0]", ""], ["[>0]", "[<0]", ""]][len(sections) - 1]
     for section, default in zip(sections, implied, strict=True):
         rule = _CONDITION.search(section.code) or _CONDITION.search(default)
@@ -104,7 +104,11 @@ def _number(value: float, sections: list[_Section]) -> str:
 
 
 def _signed(section: _Section, sections: list[_Section]) -> tuple[str, str, str]:
-    """A minus stands for brackets or a colour, but not beside a sign of its own: "Dr", "▼"."""
+    """What to write before and after a negative number, and its minus sign.
+
+    Brackets or a colour become a minus. A format with a sign of its own, such as "Dr" or "▼", gets
+    none.
+    """
     before, after = section.before.lstrip(), section.after.rstrip()
     rule, positive = _CONDITION.search(section.code), _chosen(1, sections)
     if "(" in before and ")" in after:

@@ -118,7 +118,7 @@ def left_out(parts: dict[str, bytes]) -> Counter[str]:
 
 
 def attribute(element: Element | None, wanted: str = "val") -> str | None:
-    """By its plain name: Office's "strict" files have the same ones in other namespaces."""
+    """An attribute, whatever its namespace: Strict files use other namespaces for the same ones."""
     pairs = () if element is None else element.items()
     return next((str(value) for key, value in pairs if str(key).rpartition("}")[2] == wanted), None)
 

@@ -106,7 +106,7 @@ def _box(shape: Any, text: str) -> Box:
 
 
 def _ungrouped(box: Box, group: Element) -> Box:
-    """A group's members are placed on a scale of its own."""
+    """A group's member in the slide's coordinates. A group has a scale of its own."""
 
     def outside(place: float, axis: str) -> float:
         start, length, inner_start, inner_length = (

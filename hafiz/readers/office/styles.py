@@ -94,7 +94,7 @@ class Styles:
         return "".join(text for _, text in bold).strip()
 
     def _look(self, run: Element, words: str, style: str | None) -> Look:
-        """Most runs are set like some earlier one."""
+        """A run's look. It is cached, as most runs are set like an earlier one."""
         is_arabic = bool(_ARABIC.search(words))
         is_link = next(run.iterancestors("{*}hyperlink"), None) is not None
         own = tuple((each.tag, *each.values()) for each in run.iterfind("{*}rPr/*"))

@@ -40,7 +40,7 @@ class _Block(NamedTuple):
     text: str
     paragraph: Element | None = None
     level: int = 0
-    """As a heading."""
+    """Its level as a heading, or 0."""
     indent: int | None = None
     """Its depth in a list."""
 
@@ -81,7 +81,7 @@ class _Document:
         self.parts, self.paths = parts, related(parts, main)
         self.body = parse(parts[main])
         self.links: dict[Element, Links] = {self.body: addresses(parts, main)}
-        """Those of each part, by its root."""
+        """Each part's links, by the part's root."""
         self.styles = Styles(self.part("styles"))
         self.numbering = Numbering(self.part("numbering"))
         self.notes = {
@@ -92,7 +92,7 @@ class _Document:
         self.length = 0
 
     def part(self, key: str | None) -> Element:
-        """Each is given once, however often the document refers to it."""
+        """A part's root. It is empty the second time, so a part that is used twice is read once."""
         path = self.paths.get(key or "", f"word/{key}.xml")
         root = parse(xml := self.parts.pop(path, None))
         if xml:
@@ -246,7 +246,7 @@ def _continues(cell: Element, merge: str) -> bool:
 
 
 def _lines(cell: Element, blocks: list[_Block]) -> tuple[str, ...]:
-    """With the empty ones, by which a figure is pushed down beside its label."""
+    """A cell's lines, with the empty ones that push a figure down beside its label."""
     opening = takewhile(lambda each: not each.text, cell.iter("{*}br", "{*}t"))
     text = "\n" * sum(name(each) == "br" for each in opening) + "\n".join(
         block.text for block in blocks

@@ -75,7 +75,7 @@ class Workbook:
         """Whether `cells` has met a formula that has no saved result."""
 
     def cells(self, sheet: Element) -> Iterator[tuple[Place, Cell]]:
-        """Those that show something. One that does not give its place follows the one before."""
+        """The cells that show something. A cell with no stated place follows the one before it."""
         for number, row in numbered_rows(sheet):
             column = 0
             for element in row.iterchildren("{*}c"):

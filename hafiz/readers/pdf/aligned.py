@@ -75,7 +75,10 @@ def _columns(run: list[Line]) -> list[Span]:
 
 
 def _with_names(columns: list[Span], run: list[Line]) -> list[Span]:
-    """A centred name may stand beside its values, not over them. It joins the nearest unnamed."""
+    """Join a column that has only a name to the nearest one that has only values.
+
+    A centred name may stand beside its values, and not over them.
+    """
     # The header ends where figures begin. Of several lines, its fullest names the columns.
     figures = (n for n, line in enumerate(run[:4]) if any(map(is_numeric, line.parts)))
     depth = next(figures, 1) or 1

@@ -94,7 +94,11 @@ def unwrap(text: str, used: Container[str]) -> str:
 
 
 def _is_compound(head: str, tail: str, used: Container[str]) -> bool:
-    """The document's own spelling decides. Failing that, two words that make no third are two."""
+    """Whether the hyphen at a line's end belongs to the word.
+
+    The document's own spelling decides. Failing that, it does if both halves are words and their
+    join is not.
+    """
     if not (head.isalpha() and tail.isalpha()) or not (tail.islower() or (head + tail).isupper()):
         return True
     head, tail = head.lower(), tail.lower()

@@ -55,7 +55,7 @@ class Glyph:
 
 
 def placed(drawn: list[GlyphObject]) -> Iterator[Glyph]:
-    """The parser's glyphs as ours."""
+    """The parser's glyphs as `Glyph`s, each with its text and position."""
     unnamed = _unnamed(drawn)
     for _, group in groupby(drawn, key=_cluster):
         cluster = list(group)
@@ -84,7 +84,10 @@ def _text(glyph: GlyphObject) -> str:
 
 
 def _signs(font: Font, text: str) -> str:
-    """Symbol has real signs among the first 256 characters, such as "×". The others have none."""
+    """Text in a font of signs, with each code replaced by its sign.
+
+    Symbol has real signs between 128 and 255, such as "×", so those are left as they are.
+    """
     name = _traits(font.basefont)[0]
     last_code = 0x7F if name == "symbol" else 0xFF
     return "".join(

@@ -120,7 +120,7 @@ def _table(across: set[_Rule], down: set[_Rule], glyphs: list[Glyph]) -> tuple[T
 
 
 def _is_believable(table: Table) -> bool:
-    """Not a frame, a chart's grid, or a table with borders round only some of its cells."""
+    """Whether it is a table, and not a frame, a chart's grid or a table with only some borders."""
     cells = list(table.lines.values())
     written = [{cell for cell in row if cell in table.lines} for row in table.rows]
     if not any(len(row) > 1 for row in written) or max(map(len, cells)) > _MOST_LINES:

@@ -17,7 +17,10 @@ Page = list[Line | Table]
 
 
 def without_running_lines(pages: list[Page], heights: list[float], body: float) -> list[Page]:
-    """A repeated line may be all that names the document, so it is kept once, at a page's top."""
+    """The pages without their running headers, footers and page numbers.
+
+    A repeated line may be all that names the document, so its first occurrence is kept.
+    """
     found = [
         list(_candidates(page, height, number, body))
         for number, (page, height) in enumerate(zip(pages, heights, strict=True), 1)
@@ -75,6 +78,6 @@ def _candidates(
 
 
 def _is_folio(text: str, number: int, total: int) -> bool:
-    """ "3", "- 3 -" or "Page 3 of 9", on page 3."""
+    """Whether a line is the page's number: "3", "- 3 -" or "Page 3 of 9", on page 3."""
     numbers, words = sorted(map(int, _NUMBER.findall(text))), re.findall(r"[^\W\d]+", text)
     return (numbers == [number] and not words) or (numbers == [number, total] and len(words) < 3)

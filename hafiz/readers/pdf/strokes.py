@@ -21,7 +21,7 @@ _baseline, _left = attrgetter("baseline"), attrgetter("left")
 
 
 def apply(glyphs: list[Glyph], rules: list[Rect]) -> list[Rect]:
-    """Changes the glyphs, and returns the other lines, which may be a table's borders."""
+    """Mark struck glyphs and join fractions. Returns the other lines, which may be borders."""
     ink = sorted((glyph for glyph in glyphs if glyph.text.strip()), key=_baseline)
 
     def acts(left: float, top: float, right: float, bottom: float) -> bool:
@@ -36,7 +36,10 @@ def apply(glyphs: list[Glyph], rules: list[Rect]) -> list[Rect]:
 
 
 def _strike(level: list[Glyph], left: float, right: float) -> bool:
-    """A chart's grid also passes through words, but it does not begin or end with them."""
+    """Mark the glyphs that a line strikes out, and return whether it strikes any.
+
+    A chart's grid also passes through words, but it does not begin or end with them.
+    """
     crossed = _between(level, left, right)
     if not any(glyph.text.isalnum() for glyph in crossed):
         return False

@@ -39,7 +39,7 @@ def markdown(laid: list[Row], level: int = 1) -> Content:
 
 
 def _sections(region: Region, doubts: list[Row]) -> Iterator[Section]:
-    """The first row of each stretch that is in doubt is added to `doubts`."""
+    """A region's sections. The first row of a stretch that is in doubt is added to `doubts`."""
     labels, rows, in_doubt, _ = region
     start = None if in_doubt else headers.find(rows)
     labels, rows = labels + rows[: start or 0], rows[start or 0 :]

@@ -45,7 +45,7 @@ def is_title(row: Row, below: list[Row]) -> bool:
 
 
 def _comes_again(row: Row, below: list[Row]) -> bool:
-    """Whether it stands over figures until another like it takes its place."""
+    """Whether a row stands over figures, and a like row follows them: both are then headers."""
     again = (n for n, r in enumerate(below) if signs.echoes(r, row) or signs.is_redated(r, row))
     own = below[: next(again, 0)]
     if not own or any(len(filled(other)) > len(filled(row)) + 1 for other in own):

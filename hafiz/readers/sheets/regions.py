@@ -1,4 +1,4 @@
-"""Where the tables of a sheet are. Nothing marks where one starts, so its shape must."""
+"""Where the tables of a sheet are. Nothing marks where one starts, so this goes by shape."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -31,7 +31,10 @@ def regions(laid: list[Row]) -> Iterator[Region]:
 
 
 def _side_by_side(rows: list[Row]) -> Iterator[list[Row]]:
-    """An empty column ends a table if another starts after it. It may be there just for looks."""
+    """Split rows into the tables that stand side by side.
+
+    An empty column may be there just for looks, so it ends a table only if another starts after it.
+    """
     full = [row for row in rows if len(filled(row)) > 1]  # a title may run over both
     used = [any(cell.text for cell in column) for column in zip(*full, strict=True)]
     start = 0
@@ -105,7 +108,7 @@ def _stands_out(row: Row, before: Row) -> bool:
 
 
 def _verdict(top: list[Row], above: list[Row], below: list[Row], after_gap: bool) -> Verdict:
-    """What `below` is to the table that begins with `top` and ends with `above`."""
+    """Whether `below` continues the table that begins with `top` and ends with `above`."""
     titles = next(
         (n for n in range(len(below) - 1) if not headers.is_title(below[n], below[n + 1 :])), None
     )

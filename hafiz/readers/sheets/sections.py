@@ -70,7 +70,7 @@ def _without_notes(rows: list[Row]) -> tuple[list[Row], list[Row]]:
 
 
 def _is_note(row: Row) -> bool:
-    """Not just a name whose values are missing."""
+    """Whether a lone cell is a note, and not a name whose values are missing."""
     [cell] = filled(row)
     return row[0] is row[1] or cell.is_bold or bool(_NOTE.search(cell.text)) or has_year(cell)
 
@@ -83,14 +83,14 @@ def _not_carried(section: Section, following: Section) -> list[Row]:
 
 
 def _is_new_period(section: Section, row: Row, following: Row) -> bool:
-    """A header of dates, unless the rows on either side have dates in those columns too."""
+    """Whether a row repeats the header with new dates, and is not one of many rows of dates."""
     header = section.head[-1]
     neighbours = [*section.rows[-1:], following]
     return is_redated(row, header) and not any(is_redated(each, header) for each in neighbours)
 
 
 def _may_be_label(row: Row, below: list[Row]) -> bool:
-    """It has no figures, or just a date in a column that holds no dates."""
+    """Whether a row has no figures, or only a date in a column that holds no dates."""
     cells = filled(row)
     if len(cells) == 1 and is_date(cells[0]):
         return not has_values(row, below)
@@ -98,7 +98,7 @@ def _may_be_label(row: Row, below: list[Row]) -> bool:
 
 
 def _renamed(section: Section, row: Row, below: list[Row]) -> Section | None:
-    """A line of the header, given again or anew."""
+    """The section that begins here, if the row repeats or replaces a line of the header."""
     labels, head, rows = section
     if any(map(is_figure, row)) or any(echoes(row, line) for line in labels):
         return None
@@ -113,7 +113,10 @@ def _renamed(section: Section, row: Row, below: list[Row]) -> Section | None:
 
 
 def _relabelled(section: Section, row: Row, labels: list[Row]) -> Section | None:
-    """One of the table's `labels`, given anew. Those that stood below it no longer hold."""
+    """The section that begins here, if the row replaces one of the table's `labels`.
+
+    The labels that stood below that one no longer hold.
+    """
     for n, line in enumerate(labels):
         if echoes(row, line):
             later = labels[n:]
@@ -123,7 +126,7 @@ def _relabelled(section: Section, row: Row, labels: list[Row]) -> Section | None
 
 
 def _titled(section: Section, row: Row, general: list[Row]) -> Section | None:
-    """A line with one cell."""
+    """The section that begins here, if the row has only one cell."""
     if len(cells := filled(row)) != 1:
         return None
     kept = [line for line in section.labels if line in general or not section.rows]
@@ -136,7 +139,10 @@ def _titled(section: Section, row: Row, general: list[Row]) -> Section | None:
 
 
 def _undated(head: list[Row], title: Cell) -> list[Row]:
-    """A header's only period is that of the first section. Several are those of the columns."""
+    """The header without its period, if it has just one: that was the first section's.
+
+    Several periods name the columns, and so stay.
+    """
     periods = {cell.text for line in head for cell in line if has_year(cell)}
     years = set(YEAR.findall(" ".join(periods)))
     if len(periods) > 1 and (len(years) > 1 or years <= set(YEAR.findall(title.text))):
