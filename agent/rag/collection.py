@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any, cast
+from uuid import uuid4
 
 from langgraph.store.base import Item, PutOp
 
@@ -143,8 +144,9 @@ class Contents(Index):
                 at_risk[old["source"]] += old["passages"]
             elif op.value and "text" in op.value:
                 at_risk[op.value["source"]].append(op.key)
+        # Each note has a new key, so that a run which drops an older note does not drop this one.
         notes = [
-            put(self._notes_at, key_of(keys), stamped({"source": source, "keys": keys}, RECORD))
+            put(self._notes_at, uuid4().hex, stamped({"source": source, "keys": keys}, RECORD))
             for source, keys in at_risk.items()
         ]
         name = put((*self.namespace[:-2], NAMES[-1]), self.namespace[-2], stamped({}, RECORD))
