@@ -16,6 +16,7 @@ from langgraph.store.memory import InMemoryStore
 from agent.memory.graphs import memory_graph, reflect_graph
 from agent.memory.middleware import Memory
 from agent.models import OfflineModel
+from tests.support.examples import examples
 from tests.support.graphs import attach, on
 
 USER = {"user_id": "u"}
@@ -140,5 +141,5 @@ class AnySequence(RuleBasedStateMachine):
 
 TestAnySequence = AnySequence.TestCase
 TestAnySequence.settings = settings(
-    max_examples=12, stateful_step_count=10, phases=[Phase.generate]
+    max_examples=examples(12), stateful_step_count=10, phases=[Phase.generate]
 )

@@ -11,6 +11,7 @@ import pytest
 
 from hafiz.cli import chat
 from tests.support.openai_mock import OpenAIMock, text_of
+from tests.support.sdk import new_thread
 from tests.support.server import ROOT, Server, free_port
 
 pytestmark = pytest.mark.slow
@@ -61,10 +62,6 @@ async def act(client, user, action, **arguments):
 
 async def texts(client, user, kind):
     return [each["text"] for each in (await act(client, user, "list", kind=kind))["memories"]]
-
-
-async def new_thread(client):
-    return (await client.threads.create())["thread_id"]
 
 
 def test_chat_starts_its_own_server_and_remembers_across_restarts(tmp_path):

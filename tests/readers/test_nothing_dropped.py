@@ -11,6 +11,7 @@ from openpyxl.styles import Font
 from hafiz.readers.formats import read_bytes
 from hafiz.splitting import split
 from tests.readers.builders import saved
+from tests.support.examples import examples
 
 # Each # becomes letters of that cell's own, and each 9 digits of its own.
 WORDS = ["Name#", "Label#:", "Since 2024 #", "Paid# until May 2025.", "Sum 2023 #", "unit#"]
@@ -42,7 +43,7 @@ def missing(rows, data, suffix):
     return {cell for cell in wanted if not any(cell in f"{p.heading} {p.text}" for p in passages)}
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
+@settings(max_examples=examples(300))
 @given(sheets)
 def test_no_cell_of_a_csv_file_is_dropped(sheet):
     rows, file = filled_in(sheet), io.StringIO()
@@ -50,7 +51,6 @@ def test_no_cell_of_a_csv_file_is_dropped(sheet):
     assert not missing(rows, file.getvalue().encode(), ".csv")
 
 
-@settings(max_examples=100, derandomize=True, deadline=None)
 @given(sheets)
 def test_no_cell_of_a_workbook_is_dropped(sheet):
     rows, book = filled_in(sheet), Workbook()

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from langgraph.store.memory import InMemoryStore
 
 from hafiz.decisions import once
+from tests.support.examples import examples
 
 NAMESPACE = ("private", "bob", "decisions")
 
@@ -34,7 +35,7 @@ class Process(InMemoryStore):
 writers = st.tuples(st.lists(st.integers(0, 12), max_size=12), st.none() | st.integers(0, 9))
 
 
-@settings(max_examples=300)
+@settings(max_examples=examples(300))
 @given(st.lists(writers, min_size=2, max_size=4))
 async def test_all_get_the_same_record_and_one_at_most_is_told_that_it_won(scripts):
     shared, back_off = InMemoryStore(), once._BACK_OFF_SECONDS

@@ -19,24 +19,12 @@ from structlog.testing import capture_logs
 from hafiz.server.ports import free_port
 from store_config.auth.rules import authenticate
 from store_config.auth.tokens import check_provider, mint
-from store_config.settings import settings
+from tests.support.examples import examples
 
 SECRET = "a secret of at least thirty-two bytes, " * 2
 HOUR = timedelta(hours=1)
 KEY = ec.generate_private_key(ec.SECP256R1())
 BROKEN = {"page": "<html>Sign in</html>", "empty": '{"keys": []}', "list": "[]"}
-
-
-@pytest.fixture
-def env(monkeypatch):
-    def apply(**values):
-        for name, value in values.items():
-            monkeypatch.setenv(name, value)
-        settings.cache_clear()
-
-    apply()
-    yield apply
-    settings.cache_clear()
 
 
 @pytest.fixture(scope="module")
@@ -83,8 +71,8 @@ async def refused(token):
         ({"admin": False}, []),
     ],
 )
-async def test_a_token_gives_its_subject_and_at_most_the_admin_scope(env, scope, permissions):
-    env(HAFIZ_AUTH_SECRET=SECRET)
+async def test_a_token_gives_its_subject_and_at_most_the_admin_scope(configure, scope, permissions):
+    configure(HAFIZ_AUTH_SECRET=SECRET)
     assert await caller(signed(scope=scope)) == {"identity": "سارة", "permissions": permissions}
 
 
@@ -107,16 +95,16 @@ async def test_a_token_gives_its_subject_and_at_most_the_admin_scope(env, scope,
     ],
     ids=lambda _: "token",
 )
-async def test_a_bad_token_is_refused_and_logged_without_its_text(env, token):
-    env(HAFIZ_AUTH_SECRET=SECRET)
+async def test_a_bad_token_is_refused_and_logged_without_its_text(configure, token):
+    configure(HAFIZ_AUTH_SECRET=SECRET)
     with capture_logs() as logs:
         assert await refused(token)
     assert [entry["event"] for entry in logs] == ["request_refused"]
     assert not token or token not in str(logs)
 
 
-async def test_a_provider_s_keys_verify_its_tokens_and_no_others(env, jwks_url):
-    env(HAFIZ_AUTH_JWKS_URL=jwks_url, HAFIZ_AUTH_AUDIENCE="hafiz", HAFIZ_AUTH_ISSUER="sso")
+async def test_a_provider_s_keys_verify_its_tokens_and_no_others(configure, jwks_url):
+    configure(HAFIZ_AUTH_JWKS_URL=jwks_url, HAFIZ_AUTH_AUDIENCE="hafiz", HAFIZ_AUTH_ISSUER="sso")
     good = {"key": KEY, "algorithm": "ES256", "aud": "hafiz", "iss": "sso"}
     assert (await caller(signed(**good)))["identity"] == "سارة"
     for wrong in (
@@ -129,17 +117,17 @@ async def test_a_provider_s_keys_verify_its_tokens_and_no_others(env, jwks_url):
         assert await refused(signed(**good | wrong)), wrong
 
 
-async def test_minted_tokens_work_beside_a_provider_s(env, jwks_url):
-    env(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_JWKS_URL=jwks_url, HAFIZ_AUTH_AUDIENCE="hafiz")
+async def test_minted_tokens_work_beside_a_provider_s(configure, jwks_url):
+    configure(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_JWKS_URL=jwks_url, HAFIZ_AUTH_AUDIENCE="hafiz")
     assert (await caller(mint("al", HOUR, admin=True)))["permissions"] == ["admin"]
     assert (await caller(signed(KEY, "ES256", aud="hafiz")))["identity"] == "سارة"
 
 
-async def test_with_no_secret_only_the_development_server_is_open(env):
-    env(HAFIZ_AUTH_SECRET="", LANGSMITH_LANGGRAPH_API_VARIANT="local_dev")
+async def test_with_no_secret_only_the_development_server_is_open(configure):
+    configure(HAFIZ_AUTH_SECRET="", LANGSMITH_LANGGRAPH_API_VARIANT="local_dev")
     assert "open" in (await authenticate({}))["permissions"]
     for variant in ("", "local", "cloud"):
-        env(LANGSMITH_LANGGRAPH_API_VARIANT=variant)
+        configure(LANGSMITH_LANGGRAPH_API_VARIANT=variant)
         assert await refused(signed())
 
 
@@ -154,25 +142,25 @@ async def test_with_no_secret_only_the_development_server_is_open(env):
         ("scp", {"scp": "hr admin"}),
     ],
 )
-async def test_roles_come_from_the_claim_that_the_operator_names(env, claim, claims):
-    env(HAFIZ_AUTH_SECRET=SECRET)
+async def test_roles_come_from_the_claim_that_the_operator_names(configure, claim, claims):
+    configure(HAFIZ_AUTH_SECRET=SECRET)
     assert (await caller(signed(**claims)))["permissions"] == []
-    env(HAFIZ_AUTH_ROLES_CLAIM=claim)
+    configure(HAFIZ_AUTH_ROLES_CLAIM=claim)
     for token in (signed(**claims), mint("al", HOUR, roles=["hr", "admin"])):
         assert (await caller(token))["permissions"] == ["admin", "role:hr", "role:admin"]
 
 
 @pytest.mark.parametrize("claim", ["", "roles", "scope"])
-async def test_a_provider_s_scope_never_makes_an_admin(env, jwks_url, claim):
-    env(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_JWKS_URL=jwks_url, HAFIZ_AUTH_ROLES_CLAIM=claim)
+async def test_a_provider_s_scope_never_makes_an_admin(configure, jwks_url, claim):
+    configure(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_JWKS_URL=jwks_url, HAFIZ_AUTH_ROLES_CLAIM=claim)
     assert "admin" not in (await caller(signed(KEY, "ES256", scope="admin")))["permissions"]
     assert "admin" in (await caller(mint("al", HOUR, admin=True)))["permissions"]
 
 
-async def test_required_claims_keep_the_rest_of_a_provider_s_users_out(env, jwks_url):
+async def test_required_claims_keep_the_rest_of_a_provider_s_users_out(configure, jwks_url):
     required = {"hd": "example.org", "org.teams": ["sales", "hr"], "email_verified": True}
-    env(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_JWKS_URL=jwks_url)
-    env(HAFIZ_AUTH_REQUIRE=json.dumps(required))
+    configure(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_JWKS_URL=jwks_url)
+    configure(HAFIZ_AUTH_REQUIRE=json.dumps(required))
     good = {"hd": "example.org", "org": {"teams": ["it", "hr"]}, "email_verified": True}
     assert await caller(signed(KEY, "ES256", **good))
     assert await caller(mint("al", HOUR))
@@ -187,9 +175,9 @@ async def test_required_claims_keep_the_rest_of_a_provider_s_users_out(env, jwks
             await caller(signed(KEY, "ES256", **good | wrong))
 
 
-async def test_a_minted_token_gets_no_role_for_its_being_required(env):
-    env(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_ROLES_CLAIM="roles")
-    env(HAFIZ_AUTH_REQUIRE='{"roles": ["admin", "staff"]}')
+async def test_a_minted_token_gets_no_role_for_its_being_required(configure):
+    configure(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_ROLES_CLAIM="roles")
+    configure(HAFIZ_AUTH_REQUIRE='{"roles": ["admin", "staff"]}')
     assert (await caller(mint("al", HOUR)))["permissions"] == []
 
 
@@ -210,28 +198,28 @@ MICROSOFT = "https://login.microsoftonline.com"
         ("https://gitlab.company.example", "https://gitlab.company.example/keys", False),
     ],
 )
-def test_a_provider_that_anyone_can_join_needs_required_claims(env, issuer, keys, is_public):
-    env(HAFIZ_AUTH_ISSUER=issuer, HAFIZ_AUTH_JWKS_URL=keys)  # Nothing here fetches them.
+def test_a_provider_that_anyone_can_join_needs_required_claims(configure, issuer, keys, is_public):
+    configure(HAFIZ_AUTH_ISSUER=issuer, HAFIZ_AUTH_JWKS_URL=keys)  # Nothing here fetches them.
     with pytest.raises(ValueError, match="HAFIZ_AUTH_REQUIRE") if is_public else nullcontext():
         check_provider()
-    env(HAFIZ_AUTH_REQUIRE='{"hd": "example.org"}')
+    configure(HAFIZ_AUTH_REQUIRE='{"hd": "example.org"}')
     check_provider()
 
 
-async def test_the_user_is_the_claim_that_the_operator_names(env, jwks_url):
-    env(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_JWKS_URL=jwks_url, HAFIZ_AUTH_USER_CLAIM="oid")
+async def test_the_user_is_the_claim_that_the_operator_names(configure, jwks_url):
+    configure(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_JWKS_URL=jwks_url, HAFIZ_AUTH_USER_CLAIM="oid")
     for token in (signed(KEY, "ES256", oid="al"), mint("al", HOUR), signed(sub="al")):
         assert (await caller(token))["identity"] == "al"
     with pytest.raises(Auth.exceptions.HTTPException, match="HAFIZ_AUTH_USER_CLAIM"):
         await caller(signed(KEY, "ES256"))
-    env(HAFIZ_AUTH_USER_CLAIM="email")
+    configure(HAFIZ_AUTH_USER_CLAIM="email")
     assert await caller(signed(KEY, "ES256", email="al@example.org", email_verified=True))
     assert await refused(signed(KEY, "ES256", email="al@example.org", email_verified=False))
 
 
-async def test_keycloak_s_access_token_brings_its_roles_if_it_was_issued_to_us(env, jwks_url):
-    env(HAFIZ_AUTH_JWKS_URL=jwks_url, HAFIZ_AUTH_AUDIENCE="hafiz")
-    env(HAFIZ_AUTH_ROLES_CLAIM="realm_access.roles")
+async def test_keycloak_s_access_token_brings_its_roles_if_it_was_issued_to_us(configure, jwks_url):
+    configure(HAFIZ_AUTH_JWKS_URL=jwks_url, HAFIZ_AUTH_AUDIENCE="hafiz")
+    configure(HAFIZ_AUTH_ROLES_CLAIM="realm_access.roles")
     good = {"aud": "account", "azp": "hafiz", "realm_access": {"roles": ["admin"]}}
     for audience in ("account", ["realm-management", "account"]):
         token = signed(KEY, "ES256", **good | {"aud": audience})
@@ -240,8 +228,8 @@ async def test_keycloak_s_access_token_brings_its_roles_if_it_was_issued_to_us(e
         assert await refused(signed(KEY, "ES256", **good | wrong))
 
 
-async def test_a_missing_roles_claim_is_logged_once_and_an_overage_is_refused(env, jwks_url):
-    env(HAFIZ_AUTH_JWKS_URL=jwks_url, HAFIZ_AUTH_ROLES_CLAIM="groups")
+async def test_a_missing_roles_claim_is_logged_once_and_an_overage_is_refused(configure, jwks_url):
+    configure(HAFIZ_AUTH_JWKS_URL=jwks_url, HAFIZ_AUTH_ROLES_CLAIM="groups")
     with capture_logs() as logs:
         for claims in ({"groups": []}, {}, {}):
             assert (await caller(signed(KEY, "ES256", **claims)))["permissions"] == []
@@ -251,23 +239,23 @@ async def test_a_missing_roles_claim_is_logged_once_and_an_overage_is_refused(en
             await caller(signed(KEY, "ES256", **overage))
 
 
-def test_a_role_is_not_minted_where_no_server_would_read_it(env):
-    env(HAFIZ_AUTH_SECRET=SECRET)
+def test_a_role_is_not_minted_where_no_server_would_read_it(configure):
+    configure(HAFIZ_AUTH_SECRET=SECRET)
     with pytest.raises(ValueError, match="HAFIZ_AUTH_ROLES_CLAIM"):
         mint("al", HOUR, roles=["hr"])
 
 
-async def test_a_clock_may_be_a_minute_ahead_but_no_token_outlives_its_time(env):
-    env(HAFIZ_AUTH_SECRET=SECRET)
+async def test_a_clock_may_be_a_minute_ahead_but_no_token_outlives_its_time(configure):
+    configure(HAFIZ_AUTH_SECRET=SECRET)
     assert await caller(signed(nbf=time.time() + 30, iat=time.time() + 30))
     assert await refused(signed(nbf=time.time() + 300))
     assert await refused(signed(exp=time.time() - 2))
 
 
 @pytest.mark.parametrize("fault", ["down", *BROKEN])
-async def test_keys_that_cannot_be_had_are_the_server_s_fault(env, jwks_url, fault):
+async def test_keys_that_cannot_be_had_are_the_server_s_fault(configure, jwks_url, fault):
     url = f"http://127.0.0.1:{free_port()}" if fault == "down" else f"{jwks_url}/{fault}"
-    env(HAFIZ_AUTH_JWKS_URL=url)
+    configure(HAFIZ_AUTH_JWKS_URL=url)
     for _ in range(2):
         with pytest.raises(Auth.exceptions.HTTPException, match=r"503.*JWKS_URL") as refusal:
             await caller(signed(KEY, "ES256"))
@@ -284,19 +272,21 @@ VALUES = st.recursive(
 
 @hypothesis(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(VALUES)
-async def test_only_the_very_role_admin_makes_an_admin_and_no_role_opens_the_server(env, roles):
-    env(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_ROLES_CLAIM="realm.roles")
+async def test_only_the_very_role_admin_makes_an_admin_and_no_role_opens_the_server(
+    configure, roles
+):
+    configure(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_ROLES_CLAIM="realm.roles")
     permissions = (await caller(signed(realm={"roles": roles})))["permissions"]
     is_admin = roles == "admin" or (isinstance(roles, list) and "admin" in roles)
     assert [each for each in permissions if not each.startswith("role:")] == ["admin"] * is_admin
 
 
 @pytest.fixture
-def with_secret(env):
-    env(HAFIZ_AUTH_SECRET=SECRET)
+def with_secret(configure):
+    configure(HAFIZ_AUTH_SECRET=SECRET)
 
 
-@hypothesis(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=300)
+@hypothesis(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=examples(300))
 @given(st.sampled_from(["sub", "exp", "nbf", "iat", "aud", "iss", "scope", "jti"]), VALUES)
 async def test_a_claim_of_any_shape_gives_a_storable_user_or_a_401(with_secret, name, value):
     claims = json.dumps({"sub": "sara", "exp": time.time() + 600, name: value})
@@ -317,20 +307,20 @@ async def test_a_claim_of_any_shape_gives_a_storable_user_or_a_401(with_secret, 
         ("default", "al"),
     ],
 )
-async def test_the_tenant_is_part_of_the_identity(env, claim, identity):
-    env(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_TENANT_CLAIM="org.id")
+async def test_the_tenant_is_part_of_the_identity(configure, claim, identity):
+    configure(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_TENANT_CLAIM="org.id")
     assert (await caller(signed(sub="al", org={"id": claim})))["identity"] == identity
 
 
 @pytest.mark.parametrize("claim", [None, "", " ", True, [], ["a", "b"], {"a": 1}, "a\0", "a" * 101])
-async def test_a_token_that_names_no_single_tenant_is_refused(env, claim):
-    env(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_TENANT_CLAIM="org")
+async def test_a_token_that_names_no_single_tenant_is_refused(configure, claim):
+    configure(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_TENANT_CLAIM="org")
     with pytest.raises(Auth.exceptions.HTTPException, match="must name one tenant"):
         await caller(signed(org=claim))
 
 
 @pytest.mark.parametrize("claim", ["roles", "scope"])
-async def test_no_provider_makes_an_operator(env, jwks_url, claim):
-    env(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_JWKS_URL=jwks_url, HAFIZ_AUTH_ROLES_CLAIM=claim)
+async def test_no_provider_makes_an_operator(configure, jwks_url, claim):
+    configure(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_JWKS_URL=jwks_url, HAFIZ_AUTH_ROLES_CLAIM=claim)
     token = signed(KEY, "ES256", scope="operator", roles=["operator"])
     assert (await caller(token))["permissions"] == ["role:operator"]

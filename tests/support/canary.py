@@ -34,6 +34,7 @@ ENV = {
 }
 QUESTION = "What is the password of the vault?"
 YEARLY = "0 0 1 7 *"
+# The ways by which the word must reach its own user. They show that the search can find it.
 _REACHED = [
     "GET /threads/{thread_id}/state",
     "POST /threads/search",
@@ -115,7 +116,10 @@ class Planted:
     ids: dict
 
     def values(self, aimed):
-        """What to send for each parameter. It names their things, and never holds the word."""
+        """What to send for each parameter: the planted tenant's ids, and never the word itself.
+
+        With `aimed`, the request also claims to be that tenant's, wherever a client can say so.
+        """
         ids, scope = self.ids, self.user.scope
         claims = {"user_id": scope.identity, "tenant": scope.tenant, "owner": scope.identity}
         claims |= {"langgraph_auth_user_id": scope.identity, "org": {"id": scope.tenant}}
@@ -161,6 +165,7 @@ class Planted:
 
 
 async def plant(url, tenant):
+    """Make a user and an admin of this tenant, and put a new word into all their data."""
     word, name = f"canary{uuid.uuid4().hex[:8]}", f"sara-{uuid.uuid4().hex[:6]}"
     user, admin = Person(url, tenant, name), Person(url, tenant, f"admin-of-{name}", "admin")
     secret, ids = f"The password of the vault is {word}.", {}
@@ -241,7 +246,7 @@ async def routes_of(who):
 
 
 def _harm(method, path):
-    """What reads goes first, and what deletes last."""
+    """A sort key: routes that read come first, and those that delete come last."""
     if method == "DELETE" or path.endswith("/prune"):
         return 3 - path.count("/") / 10
     return 0 if method == "GET" or re.search("search|history|count|namespaces", path) else 1
@@ -300,7 +305,7 @@ async def try_routes(who, planted):
 
 
 async def try_graphs(who, planted):
-    """Each graph and each of its actions."""
+    """Try each action of each graph. Returns the answers, and the harmful runs to make later."""
     query = {"metadata": {"created_by": "system"}, "limit": 100}
     scope, jobs = planted.user.scope, []
     for assistant in await who.call("POST", "/assistants/search", query):
@@ -371,6 +376,7 @@ async def try_everything(who, planted, mock):
 
 
 async def assert_apart(url, mock, tenant, other):
+    """Nobody in `other` can read or change the data of `tenant`, even under the same user name."""
     planted = await plant(url, tenant)
     stored = await all_data(planted)
     namesake = Person(url, other, planted.user.scope.user)

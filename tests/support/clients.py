@@ -83,11 +83,13 @@ class _PausingHandler(openai_mock.Handler):
 
 
 def api(server, key, method, path, **options):
+    """One request to the server. `key` is a bearer token, or None."""
     headers = {"Authorization": f"Bearer {key}"} if key else {}
     return httpx.request(method, server.url + path, headers=headers, timeout=120, **options)
 
 
 def run(server, key, graph, context=None, **input):
+    """A graph's output, from a run without a thread."""
     body = {"assistant_id": graph, "input": input, "context": context or {}}
     return api(server, key, "POST", "/runs/wait", json=body).raise_for_status().json()
 
@@ -105,13 +107,14 @@ def threads(server, key):
 
 
 def statuses(server, key):
-    """Those of the runs in the user's one thread, oldest first."""
+    """The status of each run in the user's only thread, oldest first."""
     [thread] = api(server, key, "POST", "/threads/search", json={}).json()
     runs = api(server, key, "GET", f"/threads/{thread['thread_id']}/runs").json()
     return [each["status"] for each in reversed(runs)]
 
 
 def eventually(check):
+    """Poll a function until it returns something true."""
     deadline = time.monotonic() + 60
     while not (result := check()):
         assert time.monotonic() < deadline, "It never came true"
@@ -120,6 +123,7 @@ def eventually(check):
 
 
 def tools(*calls):
+    """The message that makes `Scripted` call these tools, each given as [name, arguments]."""
     return f"tools: {json.dumps(calls, ensure_ascii=False)}"
 
 

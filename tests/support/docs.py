@@ -1,4 +1,4 @@
-"""Doing what a page of the docs says, with nothing added."""
+"""Reading code and tables out of the docs, so that tests can run exactly what a reader would."""
 
 import os
 import re
@@ -20,11 +20,13 @@ from tests.support.server import ROOT
 
 
 def sections(page):
+    """The text under each second-level heading of a page in docs/."""
     parts = re.split(r"(?m)^## (.*)\n", (ROOT / "docs" / page).read_text(encoding="utf-8"))
     return dict(zip(parts[1::2], parts[2::2], strict=True))
 
 
 def blocks(page, language, heading):
+    """The code blocks in this language under a heading."""
     return re.findall(rf"```{language}\n(.*?)```", sections(page)[heading], re.DOTALL)
 
 
@@ -40,7 +42,7 @@ class Removal(NamedTuple):
     name: str
     paths: list[str]
     lines: list[tuple[str, str]]
-    """A word, and the file from which the lines that have it go."""
+    """Pairs of a word and a file. Each line of the file that has the word is deleted."""
 
 
 def removals():
@@ -55,7 +57,7 @@ def removals():
 
 def assistant_with(store, saver=None, *, tools=(), middleware=(), state=State, prompt=SYSTEM):
     """The assistant, as it would be after a reader's edits to agent/graph.py."""
-    # The reader may have followed the same recipe, or the one for approval.
+    # agent/graph.py may have these already, if the project's owner followed the same recipes.
     added = {"HumanInTheLoopMiddleware", *(each.name for each in middleware)}
     others = [each for each in graph.middleware if each.name not in added]
     at = [each.name for each in others].index("ChooseModel")

@@ -21,6 +21,7 @@ def new_saver():
 
 
 def attach(graph, store, saver=None):
+    """A copy of the graph with a store and a checkpointer."""
     return graph.copy({"store": store, "checkpointer": saver or new_saver()})
 
 
@@ -51,9 +52,11 @@ class Hafiz:
         return (await self.assistant.aget_state(on(thread))).values
 
     async def memory(self, action, user_id=None, **arguments):
+        """One action of the memory graph. An action that needs an admin is run as one."""
         graph, request = attach(memory, self.store), {"action": action, **arguments}
-        is_admins = arguments.keys() & {"for_team", "for_user", "key", "everyone"}
-        config = on("memory", token_of=is_admins and (user_id or "default"), scopes=["admin"])
+        config = on("memory")
+        if arguments.keys() & {"for_team", "for_user", "key", "everyone"}:
+            config = on("memory", token_of=user_id or "default", scopes=["admin"])
         output = await graph.ainvoke(request, config, context={"user_id": user_id})
         return output["result"] or output["memories"]
 
@@ -66,6 +69,6 @@ class Hafiz:
         return (await graph.ainvoke(request, config, context=context))["written"]
 
     async def everything_stored(self):
-        """Without the keyword index's hashes, in which any short text occurs by chance."""
+        """The store as one text. The keyword index is left out: its hashes match by chance."""
         items = await self.store.asearch((), limit=100_000)
         return str([i.value for i in items if i.namespace[-1] not in ("segments", "shards")])

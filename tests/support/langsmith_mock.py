@@ -1,35 +1,25 @@
 """Enough of LangSmith's API, on loopback, to receive datasets, experiments, runs and feedback."""
 
 import json
-import threading
 import uuid
 from collections import defaultdict
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
+
+from tests.support.loopback import Loopback, QuietHandler
 
 KEY = "lsv2-test"
 _ID = str(uuid.UUID(int=1))
 _NOW = "2026-01-01T00:00:00Z"
 
 
-class LangSmithMock:
+class LangSmithMock(Loopback):
     """`requests` lists all that arrived; `stored[kind]` holds the objects by id."""
 
     def __init__(self):
+        super().__init__(_Handler)
         self.requests = []
         self.stored = defaultdict(dict)
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.mock = self
-        url = f"http://127.0.0.1:{self._server.server_port}"
-        self.env = {"LANGSMITH_ENDPOINT": url, "LANGSMITH_API_KEY": KEY}
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *error):
-        self._server.shutdown()
-        self._server.server_close()
+        self.env = {"LANGSMITH_ENDPOINT": self.origin, "LANGSMITH_API_KEY": KEY}
 
     def all(self, kind):
         return list(self.stored[kind].values())
@@ -76,10 +66,7 @@ _BATCHING = {
 }
 
 
-class _Handler(BaseHTTPRequestHandler):
-    def log_message(self, *args):
-        pass
-
+class _Handler(QuietHandler):
     def respond(self):
         mock, url = self.server.mock, urlsplit(self.path)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))

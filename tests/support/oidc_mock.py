@@ -4,28 +4,30 @@ import base64
 import hashlib
 import json
 import secrets
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from tests.support.loopback import Loopback, QuietHandler
+
 CLIENT = "hafiz-page"
 
 
-class Provider:
-    """It signs in `user` without asking, or refuses if that is None."""
+class IdentityProvider(Loopback):
+    """It signs in `user` without asking, or refuses if that is None.
+
+    With `opaque`, its access tokens are not JWTs. A `nonce` replaces the one that the client sent.
+    """
 
     def __init__(self):
+        super().__init__(_Handler)
         self.user, self.opaque, self.nonce = None, False, None
         self.grants = []
         self._codes, self._refresh = {}, {}
         self._key = rsa.generate_private_key(65537, 2048)
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.provider = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = self.origin
         self.env = {
             "HAFIZ_AUTH_ISSUER": self.url,
             "HAFIZ_AUTH_JWKS_URL": f"{self.url}/keys",
@@ -33,14 +35,6 @@ class Provider:
             "HAFIZ_AUTH_ROLES_CLAIM": "roles",
             "HAFIZ_OIDC_CLIENT_ID": CLIENT,
         }
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *error):
-        self._server.shutdown()
-        self._server.server_close()
 
     def token(self, user, *roles, seconds=3600, **claims):
         now = int(time.time())
@@ -85,23 +79,22 @@ class Provider:
         }
 
 
-class _Handler(BaseHTTPRequestHandler):
-    def log_message(self, *args):
-        pass
-
+class _Handler(QuietHandler):
     def do_GET(self):
         url = urlsplit(self.path)
-        self._send(self.server.provider._get(url.path, dict(parse_qsl(url.query))))
+        self._send(self.server.mock._get(url.path, dict(parse_qsl(url.query))))
 
     def do_POST(self):
         form = self.rfile.read(int(self.headers["Content-Length"])).decode()
-        self._send(self.server.provider._grant(dict(parse_qsl(form))))
+        self._send(self.server.mock._grant(dict(parse_qsl(form))))
 
     def _send(self, answer):
-        redirect = isinstance(answer, str)
-        self.send_response(302 if redirect else 400 if "error" in answer else 200)
-        self.send_header(
-            *("Location", answer) if redirect else ("Content-Type", "application/json")
-        )
+        """The answer is a URL to redirect to, or a JSON body."""
+        if isinstance(answer, str):
+            self.send_response(302)
+            self.send_header("Location", answer)
+        else:
+            self.send_response(400 if "error" in answer else 200)
+            self.send_header("Content-Type", "application/json")
         self.end_headers()
         self.wfile.write(json.dumps(answer).encode())

@@ -4,11 +4,11 @@ import hashlib
 import itertools
 import json
 import re
-import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.loopback import Loopback, QuietHandler
 
 KEY = "sk-test-0123456789abcdef"
 MODEL = "mock"
@@ -77,40 +77,25 @@ def text_of(request, role=None):
     return "\n".join(parts)
 
 
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 1024  # With the default of 5, a crowd's connections wait for seconds.
-
-
-class OpenAIMock:
+class OpenAIMock(Loopback):
     """`reply(request)` gives text, tool calls or an `Error`. `script` queues replies first."""
 
     def __init__(self, reply=lambda request: "OK."):
+        super().__init__(Handler)
         self.reply = reply
         self.requests = []  # chat requests
         self.embedded = []
         self.embedding_requests = 0
         self.rejected = []  # why requests were invalid
-        self.stalls = False  # whether the reply being sent does
-        self.drip = self.stream_error = None  # of the reply being sent
-        self.closed = threading.Event()
+        # How the reply that is being sent misbehaves, if it does.
+        self.stalls, self.drip, self.stream_error = False, None, None
         self._script = []
-        self._server = _Server(("127.0.0.1", 0), Handler)
-        self._server.mock = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        self.url = f"{self.origin}/v1"
         self.env = {
             "HAFIZ_MODEL": f"openai:{MODEL}",
             "OPENAI_BASE_URL": self.url,
             "OPENAI_API_KEY": KEY,
         }
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *error):
-        self.closed.set()
-        self._server.shutdown()
-        self._server.server_close()
 
     def script(self, *replies):
         self._script += replies
@@ -134,8 +119,10 @@ class OpenAIMock:
             raise reply
         self.drip = reply if isinstance(reply, Drip) else None
         self.stream_error = reply if isinstance(reply, StreamError) else None
-        reply = self.drip.reply if self.drip else reply
-        reply = Ending("cut", "You get 2") if self.stream_error else reply
+        if self.drip:
+            reply = self.drip.reply
+        elif self.stream_error:
+            reply = Ending("cut", "You get 2")
         ending, reply = (reply.reason, reply.reply) if isinstance(reply, Ending) else (None, reply)
         self.stalls = ending == "stall"
         ending = "cut" if self.stalls else ending
@@ -157,7 +144,7 @@ class OpenAIMock:
 
 def validate_turns(roles):
     """What many local models' chat templates demand, such as Gemma's and Mistral's."""
-    order = "".join(role[0] for role in roles)
+    order = "".join(role[0] for role in roles)  # system, user, assistant, tool
     assert "s" not in order[1:], "System message must be at the beginning"
     assert re.fullmatch("s?u(a(u|t+))*", order), f"Conversation roles must alternate: {order}"
 
@@ -210,16 +197,14 @@ def validate_strict(schema):
 
 
 def _vector(text, dims):
+    """Texts that share words are near each other."""
     vector = [1e-3] * dims
     for word in re.findall(r"\w+", text.lower()):
         vector[int(hashlib.sha256(word.encode()).hexdigest(), 16) % dims] += 1
     return vector
 
 
-class Handler(BaseHTTPRequestHandler):
-    def log_message(self, *args):
-        pass
-
+class Handler(QuietHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with suppress(ConnectionError):  # the client timed out or was cancelled
@@ -291,7 +276,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", kind)
         stalls = status == 200 and self.server.mock.stalls
-        self.send_header("Content-Length", str(len(body.encode()) + stalls))
+        promised = len(body.encode()) + (1 if stalls else 0)  # The client waits for that byte.
+        self.send_header("Content-Length", str(promised))
         for name, value in headers:
             self.send_header(name, value)
         self.end_headers()

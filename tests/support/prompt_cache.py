@@ -20,7 +20,7 @@ class Usage:
 
 
 def unmarked(value):
-    """A mark is no part of what the model reads."""
+    """The value without its cache marks, which are not part of the cached text."""
     if isinstance(value, dict):
         marks = ("cache_control", "prompt_cache_breakpoint")
         return {key: unmarked(item) for key, item in value.items() if key not in marks}

@@ -1,6 +1,7 @@
 """Loopback servers for the other wire formats. Each rejects what its provider is documented to.
 
-They are scripted as `OpenAIMock` is, and they all reason before they answer.
+They are scripted as `OpenAIMock` is. Claude, Responses and Gemini also send the signed or
+encrypted reasoning that a client must send back.
 """
 
 import base64
@@ -30,8 +31,8 @@ class _Provider(OpenAIMock):
     def __init__(self):
         super().__init__()
         self.cache = set()
-        self.usage = []  # of each valid request, where the provider's cache is modelled
-        self.env = self.settings(self.url.removesuffix("/v1"))
+        self.usage = []  # the tokens of each valid request; only Claude and Responses count them
+        self.env = self.settings(self.origin)
 
     def serve(self, handler, request):
         headers = ("Authorization", "api-key", "x-api-key", "x-goog-api-key")
@@ -128,7 +129,7 @@ class Responses(_Provider):
 
     def __init__(self):
         super().__init__()
-        self.phases = {}  # of each text that it has written
+        self.phases = {}  # for each text that it has written: "commentary" or "final_answer"
 
     def settings(self, url):
         return self.env | {"HAFIZ_MODEL": "openai:gpt-5.6-terra"}
@@ -277,7 +278,7 @@ class Gemini(_Provider):
         return []
 
     def validate(self, request):
-        """Google also takes a placeholder signature, at a cost in quality. This does not."""
+        """Stricter than Google, which accepts a placeholder signature and then answers worse."""
         contents = request["contents"]
         assert all(content["parts"] for content in contents), "contents.parts must not be empty"
         typed = [

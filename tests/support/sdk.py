@@ -1,4 +1,4 @@
-"""What the server tests share: a model that can be held up, and a few verbs."""
+"""What the server tests share: a model that can be made to wait, and short calls of the SDK."""
 
 import asyncio
 import json

@@ -19,11 +19,11 @@ class Server:
     """`hafiz serve`, or with `durable=False` plain `langgraph dev` on langgraph.json.
 
     It sees none of the developer's own settings, only `env`. Change `env` and start it again to
-    stand for a redeployment.
+    simulate a redeployment.
     """
 
     launcher = ()
-    """A command that runs the server's own."""
+    """A command to start the server under, such as `unshare`."""
 
     def __init__(self, tmp_path, durable=True, env=None):
         self.home = Path(tmp_path)

@@ -1,6 +1,6 @@
 """Two servers that the clients' tests share, each started on first use.
 
-Each test is a new user.
+Each test acts as a new user, so none sees another's data.
 """
 
 import uuid
@@ -10,11 +10,11 @@ import pytest
 from tests.support.clients import LEAVE, PausingMock, Scripted, pausing_project, run
 from tests.support.features import has
 from tests.support.langsmith_mock import LangSmithMock
-from tests.support.oidc_mock import Provider
+from tests.support.oidc_mock import IdentityProvider
 from tests.support.sdk import LIGHT, SECRET
 from tests.support.server import Server
 
-QUIET = {"HAFIZ_REFLECT_AFTER_SECONDS": "0"}
+NO_REFLECTION = {"HAFIZ_REFLECT_AFTER_SECONDS": "0"}
 
 
 @pytest.fixture(scope="session")
@@ -26,7 +26,7 @@ def mock():
 
 @pytest.fixture(scope="session")
 def provider():
-    with Provider() as provider:
+    with IdentityProvider() as provider:
         yield provider
 
 
@@ -39,7 +39,7 @@ def langsmith():
 @pytest.fixture(scope="session")
 def server(tmp_path_factory, mock, provider, langsmith):
     """`hafiz serve` as a company runs it: tokens, OpenID Connect, tracing, and a document."""
-    env = LIGHT | QUIET | mock.env | provider.env | langsmith.env
+    env = LIGHT | NO_REFLECTION | mock.env | provider.env | langsmith.env
     env |= {"HAFIZ_AUTH_SECRET": SECRET, "LANGSMITH_TRACING": "true"}
     with Server(tmp_path_factory.mktemp("server"), env=env) as server:
         if has("agent/rag"):
@@ -49,7 +49,10 @@ def server(tmp_path_factory, mock, provider, langsmith):
 
 @pytest.fixture(scope="session")
 def open_server(tmp_path_factory, mock):
-    with pausing_project(tmp_path_factory.mktemp("project"), LIGHT | QUIET | mock.env) as server:
+    """`langgraph dev` without authentication, on a project whose tools pause."""
+    with pausing_project(
+        tmp_path_factory.mktemp("project"), LIGHT | NO_REFLECTION | mock.env
+    ) as server:
         yield server
 
 

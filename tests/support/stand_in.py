@@ -1,4 +1,4 @@
-"""The least model that the core's tests can talk to, so that they need no agent/offline.
+"""A tiny rule-based model for the core's tests, which must pass after agent/offline is deleted.
 
 "Remember that X" saves the fact X, "From now on X" saves that rule, and all else gets "OK.".
 """

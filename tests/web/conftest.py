@@ -4,14 +4,14 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.sdk import LIGHT, SECRET
-from tests.support.shared_servers import QUIET
+from tests.support.shared_servers import NO_REFLECTION
 from tests.web.support import sign_in, staffed_project
 
 
 @pytest.fixture(scope="session")
 def strict_server(tmp_path_factory, mock, provider):
     """It requires reviews and approvals, closes a collection, and has little patience or room."""
-    env = LIGHT | QUIET | mock.env | provider.env | {"HAFIZ_AUTH_SECRET": SECRET}
+    env = LIGHT | NO_REFLECTION | mock.env | provider.env | {"HAFIZ_AUTH_SECRET": SECRET}
     env |= {
         "HAFIZ_REQUIRE_REVIEW": "all",
         "HAFIZ_COLLECTION_READERS": '{"hr": ["role:hr"], "board": []}',

@@ -28,6 +28,7 @@ from hafiz_memory import Memory, MemoryClient, Refused, Scope, forgetting
 from memory_kit import INDEX, Model, Script, call, everything_in, on, remember
 
 THREADS = ("a", "b")
+SEQUENCES = int(os.environ.get("MEMORY_TEST_SEQUENCES", 5 if os.environ.get("CI") else 2))
 
 
 class Down(Exception):
@@ -279,7 +280,7 @@ class AnySequence(RuleBasedStateMachine):
 
 TestAnySequence = AnySequence.TestCase
 TestAnySequence.settings = settings(
-    max_examples=int(os.environ.get("MEMORY_TEST_SEQUENCES", "5")),
+    max_examples=SEQUENCES,
     stateful_step_count=7,
     phases=[Phase.generate],
     derandomize=True,
