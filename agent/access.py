@@ -3,8 +3,9 @@
 Clients can put anything in the run context, so the user comes from the token when there is one.
 """
 
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, TypeVar, cast
 
 from langgraph.prebuilt import ToolRuntime
 from langgraph.runtime import Runtime
@@ -21,12 +22,13 @@ from store_config.settings import settings
 
 AnyRuntime = Runtime[Any] | ToolRuntime[Any, Any]
 T = TypeVar("T")
+_adapter: Callable[[type[Any]], TypeAdapter[Any]] = cache(TypeAdapter)  # Each is slow to build.
 
 
 def validated(schema: type[T], value: object) -> T:
     """LangGraph does not check input against a TypedDict, so this does, in one clear line."""
     try:
-        return TypeAdapter(schema).validate_python(value)
+        return cast(T, _adapter(schema).validate_python(value))
     except ValidationError as error:
         problem = error.errors()[0]
         refuse("input", f"Invalid input at {'.'.join(map(str, problem['loc']))}: {problem['msg']}.")

@@ -294,7 +294,18 @@ def _account_of(plan: Plan, refused: Sequence[str], current: str) -> str:
     return " ".join(told) or "Forgotten."
 
 
+_schemas: dict[tuple[object, str | None], Any] = {}
+"""Each tool's arguments, by its code and name. Deriving them is most of the cost of `Memory()`."""
+
+
 def _tool(function: Callable[..., Coroutine[Any, Any, Any]], **options: Any) -> BaseTool:
-    return StructuredTool.from_function(
-        blocking(function), function, handle_tool_error=True, **options
+    key = function.__code__, options.get("name")
+    tool = StructuredTool.from_function(
+        blocking(function),
+        function,
+        args_schema=_schemas.get(key),
+        handle_tool_error=True,
+        **options,
     )
+    _schemas[key] = tool.args_schema
+    return tool
