@@ -11,6 +11,8 @@ from hafiz.readers.isolated import read_isolated
 from tests.readers.builders import docx, paragraph
 from tests.support.clients import api, eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def heavy():
@@ -59,7 +61,6 @@ async def test_one_user_s_files_take_one_reader_which_cancelling_ends(heavy):
     assert readers() == []
 
 
-@pytest.mark.slow
 def test_stop_ends_the_reader_under_langgraph_dev(open_server, user, heavy):
     def attach(data, path):
         file = {"type": "file", "base64": base64.b64encode(data).decode(), "filename": "a.docx"}
