@@ -22,7 +22,7 @@ from store_config.settings import settings
 
 AnyRuntime = Runtime[Any] | ToolRuntime[Any, Any]
 T = TypeVar("T")
-_adapter: Callable[[type[Any]], TypeAdapter[Any]] = cache(TypeAdapter)  # Each is slow to build.
+_adapter: Callable[..., TypeAdapter[Any]] = cache(TypeAdapter)  # Each is slow to build.
 
 
 def validated(schema: type[T], value: object) -> T:
