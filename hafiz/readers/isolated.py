@@ -102,13 +102,17 @@ def _read() -> dict[str, Any]:
     faulthandler.dump_traceback_later(seconds + 5, exit=True)  # in case the server is killed
     with suppress(psutil.AccessDenied):  # The server's own priority is lower still.
         psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
+    return _answer(sys.stdin.buffer.read(), suffix, mime_type)
+
+
+def _answer(data: bytes, suffix: str, mime_type: str) -> dict[str, Any]:
     from hafiz.readers.dates import document_date
     from hafiz.readers.formats import READERS, read_bytes
 
     if suffix.lower() not in READERS:
         suffix = mimetypes.guess_extension(mime_type) or suffix
     try:
-        content = read_bytes(data := sys.stdin.buffer.read(), suffix)
+        content = read_bytes(data, suffix)
     except Unreadable as cause:
         return {"unreadable": str(cause)}
     return {"content": content, "date": document_date(data, suffix, content.text)}

@@ -11,6 +11,7 @@ from langchain_core.messages import HumanMessage, RemoveMessage, SystemMessage
 
 from agent.access import Refused
 from agent.prompts import clock
+from tests.support.features import has
 from tests.support.graphs import on
 from tests.support.openai_mock import Ending, Error, call, text_of
 
@@ -18,6 +19,19 @@ NOTES = "The gate code is K7741."
 PNG = {"type": "image", "base64": base64.b64encode(b"\x89PNG").decode(), "mime_type": "image/png"}
 LINK = {"type": "file", "url": "https://example.com/a.pdf"}
 READ = pytest.mark.needs("hafiz/readers")
+
+
+@pytest.fixture(autouse=True)
+def files_are_read_in_this_process(monkeypatch):
+    """A process for each file is slow. tests/readers/test_isolated.py tests those."""
+    if has("hafiz/readers"):
+        from hafiz.readers import isolated
+
+        def run(data, arguments, *limits):
+            suffix, mime_type, _ = arguments
+            return isolated._answer(data, suffix, mime_type)
+
+        monkeypatch.setattr(isolated, "_run", run)
 
 
 def encoded(text):
