@@ -1,21 +1,25 @@
 """A thread's passages and cited replies, as the model is sent them in a later call.
 
-A passage has "fallen" once its document has changed it, been removed or been closed to the user.
-The model is no longer sent that passage, nor any reply that was written with it in the prompt.
-Until then, a thread gives the same bytes in every turn, as prompt caches need.
+A passage has "fallen" once it has changed, been removed or been closed to the user. The model is no
+longer sent that passage, nor the replies that drew on it. Until then, a thread gives the same bytes
+in every turn, as prompt caches need.
 """
 
+import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 from zlib import crc32
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolMessage
 
 from agent.access import AnyRuntime
+from agent.conversation import with_extras
 from agent.rag.access import passages_in, passages_stand, reference, unchanged
 from agent.rag.evidence import Citation, as_json, same, without_sources
 from agent.turn import Turn, turn_of
-from hafiz.marks import Scope, respelled
+from hafiz.marks import Scope, respelled, without_marks
+from store_config.text import fold, words
 
 FALLEN = "fallen"
 """The key in a reply's `response_metadata` that records which passages its prompt lacked."""
@@ -32,22 +36,31 @@ Fallen = dict[int, list[Citation]]
 async def as_documents_stand(
     messages: list[AnyMessage], state: Mapping[str, Any], runtime: AnyRuntime
 ) -> list[AnyMessage]:
-    """A view for `History`: the thread without its fallen passages and what may repeat them.
+    """A view for `History`: without fallen passages, and the replies that drew on them.
 
-    A reply can repeat a passage without citing it, in any words. So an earlier reply is sent only
-    if it recorded that all the fallen passages before it were already missing from its prompt.
+    A reply drew on a passage if it cites it, or had it in its prompt and repeats a figure or a
+    phrase of it. Other replies that had it in their prompt are still sent, as one edit of a
+    document must not empty a conversation. They are marked `from_documents`, which keeps them out
+    of summaries.
     """
     if not (fallen := await fallen_in(messages, turn_of(state, runtime), runtime)):
         return messages
-    viewed, mark = list(messages), 0
+    viewed, mark, traces, just_read = list(messages), 0, set[str](), False
     for position in range(min(fallen), len(messages)):
         message, own = messages[position], fallen.get(position, [])
         mark = _with(mark, own)
-        if message.type == "tool" and own:
-            viewed[position] = _without(own, message)
-        is_reply = message.type == "ai" and not message.tool_calls
-        if is_reply and message.response_metadata.get(FALLEN) != mark:
-            viewed[position] = AIMessage(_REPLY_WITHHELD, id=message.id)
+        if message.type == "human":
+            just_read = False
+        elif message.type == "tool" and own:
+            viewed[position], just_read = _without(own, message), True
+            traces.update(*(_traces(each["text"]) for each in own))
+        elif message.type == "ai" and not message.tool_calls:
+            saw_one = message.response_metadata.get(FALLEN) != mark
+            is_uncited = just_read and not passages_in(message)
+            if own or (saw_one and (is_uncited or _repeats(traces, message))):
+                viewed[position] = AIMessage(_REPLY_WITHHELD, id=message.id)
+            elif saw_one:
+                viewed[position] = with_extras(message, from_documents=True)
     return viewed
 
 
@@ -130,6 +143,23 @@ def _without(hidden: Sequence[Citation], result: ToolMessage) -> ToolMessage:
     text = f"{as_json(kept)}\n\n{_PASSAGES_WITHHELD.format(len(withheld))}"
     artifact = result.artifact | {"citations": kept, "withheld": withheld}
     return result.model_copy(update={"content": text, "artifact": artifact})
+
+
+def _repeats(traces: set[str], reply: AIMessage) -> bool:
+    """Whether the reply has one of these, which none of the passages that it cites gave it."""
+    if not traces & _traces(text := str(reply.text)):
+        return False
+    cited = passages_in(reply)
+    own = _traces(without_marks(without_sources(text, cited)))
+    return bool(traces & own.difference(*(_traces(each["text"]) for each in cited)))
+
+
+@lru_cache(maxsize=256)
+def _traces(text: str) -> set[str]:
+    """Each four words in a row, and numbers of two digits or more: any reply may hold a "2"."""
+    said = words(text)
+    phrases = {" ".join(said[start : start + 4]) for start in range(len(said) - 3)}
+    return phrases | set(re.findall(r"\d\d+", re.sub(r"(?<=\d)[,٬](?=\d{3})", "", fold(text))))
 
 
 def _as_written(reply: AIMessage, given: Sequence[Citation]) -> AIMessage:

@@ -143,12 +143,10 @@ def _numbered(passages: Sequence[Passage], runtime: Runtime) -> list[Citation]:
     messages = runtime.state["messages"]
     given = [passage["n"] for message in messages for passage in passages_in(message)]
     first = max([runtime.state.get("last_passage", 0), *given]) + 1
-    for call in next(m for m in reversed(messages) if m.type == "ai").tool_calls:
-        room = _MOST_PASSAGES.get(call["name"], 0)
-        if call["id"] == runtime.tool_call_id:
-            break
-        first += room
-    return numbered(passages[:room], first)
+    calls = next(m for m in reversed(messages) if m.type == "ai").tool_calls
+    room = [_MOST_PASSAGES.get(call["name"], 0) for call in calls]
+    place = [call["id"] for call in calls].index(runtime.tool_call_id)
+    return numbered(passages[: room[place]], first + sum(room[:place]))
 
 
 def _result(text: str, passages: list[Citation], runtime: Runtime, **more: Any) -> Command[Any]:

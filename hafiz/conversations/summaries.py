@@ -147,7 +147,7 @@ def _to_summarise(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
     """Without system messages, which are sent as they are, and without what documents said.
 
     A model that read a document's words in a summary could neither cite them nor be checked. So
-    passages stay out, and so do the replies that cite one or had just read one.
+    passages stay out, and so do the replies that cite one, had just read one or may repeat one.
     """
     kept: list[AnyMessage] = []
     has_read = False
@@ -160,7 +160,7 @@ def _to_summarise(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
             kept += [] if has_read else [message]
         elif message.type == "ai":
             extras = message.additional_kwargs
-            if not (has_read or extras.get("citations")):
+            if not (has_read or extras.get("citations") or extras.get("from_documents")):
                 kept.append(message)
             elif not message.tool_calls:
                 kept.append(_FROM_DOCUMENTS)

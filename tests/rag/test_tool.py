@@ -147,8 +147,9 @@ async def test_each_reply_counts_from_1_and_the_model_gets_its_own_words_back(ha
 @pytest.mark.parametrize("how", ["changed", "removed", "closed"])
 async def test_a_passage_that_no_longer_stands_is_withheld(hafiz, library, openai, configure, how):
     await library.add({"pay.md": "The yearly bonus is 31337 dollars."})
-    openai.script(search("What is the bonus?"), citing("31337"), "Yes, 31,337.", "A tidy sum.")
-    for text in ("What is the bonus?", "Really?", "Thanks"):
+    repeats = "Yes, 31,337.", "The yearly bonus is tidy."
+    openai.script(search("What is the bonus?"), citing("31337"), *repeats, "Bye.")
+    for text in ("What is the bonus?", "Really?", "Is it good?", "Thanks"):
         await hafiz.say(text, "t", token_of="bob")
     assert "31337" in text_of(openai.requests[-1])
     if how == "closed":
@@ -160,13 +161,8 @@ async def test_a_passage_that_no_longer_stands_is_withheld(hafiz, library, opena
     openai.script(*["The bonus is 31337 dollars [1]."] * 2)
     assert (await hafiz.say("Again?", "t", token_of="bob")).startswith("I don't know")
     sent = text_of(openai.requests[-2])
-    assert ("337" in sent, "tidy" in sent, '"cite"' in sent) == (False, False, how != "closed")
-    assert "Really?" in sent
-
-    openai.script("Written without it.", "OK.")
-    for text in ("Say something", "Thanks"):
-        await hafiz.say(text, "t", token_of="bob")
-    assert "Written without it." in text_of(openai.requests[-1], "assistant")
+    assert ("337" in sent, "Bye." in sent, '"cite"' in sent) == (False, True, how != "closed")
+    assert "tidy" not in sent
 
 
 async def test_a_link_that_nobody_gave_gets_one_more_try(hafiz, openai):
