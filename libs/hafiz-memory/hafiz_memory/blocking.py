@@ -5,6 +5,7 @@ form of the store or the model, so the coroutine never has to wait and finishes 
 """
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine, Iterable
 from contextvars import ContextVar
 from functools import wraps
@@ -58,6 +59,13 @@ async def gather(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     finally:
         for each in work:  # Those after a failure were never started.
             each.close()
+
+
+async def sleep(seconds: float) -> None:
+    if is_blocking():
+        time.sleep(seconds)  # noqa: ASYNC251
+    else:
+        await asyncio.sleep(seconds)
 
 
 async def off_loop(function: Callable[..., T], *args: Any) -> T:

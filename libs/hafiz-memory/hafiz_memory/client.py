@@ -1,7 +1,8 @@
 """Everything that can be done with one user's memory, from a node, a route or a script."""
 
 import builtins
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime, tzinfo
 from typing import Any, Literal
@@ -16,6 +17,7 @@ from . import (
     exporting,
     forgetting,
     importing,
+    leases,
     listing,
     profile,
     prompts,
@@ -38,7 +40,7 @@ from .holdings import Holdings, Stand
 from .judge import Ask, asking
 from .marks import Project
 from .migrations import MEMORY
-from .plans import Loss, Plan
+from .plans import Plan
 from .profile import Profile
 from .prompts import Recall
 from .recall import AnyHit
@@ -293,22 +295,24 @@ class MemoryClient:
 
         It keeps a last day that is still to come. One that has passed is dropped.
         """
-        memory, shelf, old = await self._line(revision, for_team)
-        today = datetime.now(self._zone).date().isoformat()
-        kept = None if prompts.has_ended(old, today) else old.valid_until
-        day = kept if until is None else revisions.given_day(str(until))
-        field = profile.field_of(old)
-        worded = profile.edited(memory, self._profile, field, text) if field else text
-        line = revisions.said(old.kind, worded, text, when=when, valid_until=day)
-        return await revisions.save(memory, line, revision, shelf)
+        async with self._changing():
+            memory, shelf, old = await self._line(revision, for_team)
+            today = datetime.now(self._zone).date().isoformat()
+            kept = None if prompts.has_ended(old, today) else old.valid_until
+            day = kept if until is None else revisions.given_day(str(until))
+            field = profile.field_of(old)
+            worded = profile.edited(memory, self._profile, field, text) if field else text
+            line = revisions.said(old.kind, worded, text, when=when, valid_until=day)
+            return await revisions.save(memory, line, revision, shelf)
 
     async def arollback(self, revision: str, *, for_team: bool = False) -> Line:
         """Make an earlier revision current again, as a new one, so that history stays whole."""
-        memory, shelf, current = await self._line(revision, for_team)
-        if not (earlier := shelf.lines(memory.marks).get(revision)):
-            refuse("unknown_id", f"No revision has the id {revision!r}.")
-        restored = earlier.but(at=now(), source=Source(), also=[])
-        return await revisions.revise(memory, shelf, current, restored)
+        async with self._changing():
+            memory, shelf, current = await self._line(revision, for_team)
+            if not (earlier := shelf.lines(memory.marks).get(revision)):
+                refuse("unknown_id", f"No revision has the id {revision!r}.")
+            restored = earlier.but(at=now(), source=Source(), also=[])
+            return await revisions.revise(memory, shelf, current, restored)
 
     async def aapprove(self, id: str, *, for_team: bool = False) -> Line | Turn | None:
         """Accept a proposed rule or a team's lesson, or release what is held back of a memory."""
@@ -334,8 +338,9 @@ class MemoryClient:
         """
         if rating not in ("up", "down", None):
             refuse("rating", "A rating is up, down or None.")
-        memory = await self.holdings()
-        return await ratings.rate(memory, str(thread), reply, question, rating, comment, sources)
+        async with self._changing():
+            memory, name = await self.holdings(), str(thread)
+            return await ratings.rate(memory, name, reply, question, rating, comment, sources)
 
     async def areflect(
         self, thread: str | None = None, *, quiet_seconds: float = 0, model_name: str | None = None
@@ -383,25 +388,21 @@ class MemoryClient:
         """
         self._require_admin(for_team)
         memory, names = await self.holdings(), [ids] if isinstance(ids, str) else [*ids]
-        shelf = memory.team if for_team else memory.account
-        if not (for_team or (self._is_admin and names and all(n in shelf.stored for n in names))):
-            for space in await memory.everywhere():
-                await exporting.include_strays(space, if_few=True)
-            return await forgetting.forget(memory, names, self._ask, only=only, preview=preview)
-        if unknown := [name for name in names or [""] if name not in shelf.stored]:
-            refuse("unknown_id", f"No memory has the id {unknown[0]!r}. Nothing was forgotten.")
-        gone = {e.revision: e for name in names for e in revisions.chain(memory, shelf, name)}
-        if not preview:
-            await memory.write_lines(shelf, dict.fromkeys(gone))
-        return Plan([Loss(line, whole=True) for line in gone.values()])
+        is_accounts = self._is_admin and names and all(n in memory.account.stored for n in names)
+        if for_team or is_accounts:
+            return await forgetting.forget_admins_lines(
+                memory, names, for_team=for_team, preview=preview
+            )
+        for space in await memory.everywhere():
+            await exporting.include_strays(space, if_few=True)
+        return await forgetting.forget(memory, names, self._ask, only=only, preview=preview)
 
     async def aerase(self) -> int | None:
         """Delete all that the store has of the user or, if the scope names one, of that project.
 
         Returns how many memories there were, or None if nothing at all was stored.
         """
-        memories, records = await erasing.erase(self.unread(), self.scope.project)
-        return memories if records else None
+        return await erasing.erase(self.unread())
 
     async def areembed(self) -> int:
         """Embed again whatever another `embedder` indexed. Returns how many records that was."""
@@ -411,19 +412,28 @@ class MemoryClient:
         self, name: str, status: Literal["active", "rejected"], for_team: bool
     ) -> Line | Turn | None:
         self._require_admin(for_team)
-        memory = await self.holdings()
-        if for_team:
-            return await team.decide(memory, name, approved=status == "active")
-        spaces = await self._spaces(memory)
-        for space, shelf in ((each, shelf) for each in spaces for shelf in each.own):
-            if (proposal := revisions.find(space, shelf, name)) and proposal.status == "proposed":
-                return await revisions.decide(space, shelf, proposal, status)
+        async with self._changing():
+            memory = await self.holdings()
+            if for_team:
+                return await team.decide(memory, name, approved=status == "active")
+            spaces = await self._spaces(memory)
+            for space, shelf in ((each, shelf) for each in spaces for shelf in each.own):
+                if (line := revisions.find(space, shelf, name)) and line.status == "proposed":
+                    return await revisions.decide(space, shelf, line, status)
         await forgetting.decide_held(memory, name, is_repeat=status == "rejected")
         found = [
             await listing.named(space, [name])
             for space in await self._spaces(await self.holdings())
         ]
         return next((each for own in found for each in own), None)
+
+    @asynccontextmanager
+    async def _changing(self) -> AsyncIterator[None]:
+        """For a change that copies stored text, which someone may delete meanwhile."""
+        async with leases.held(memory := self.unread()):
+            yield
+        await memory.load_marks()
+        await forgetting.finish(memory)
 
     async def _line(self, name: str, for_team: bool) -> tuple[Holdings, Shelf, Line]:
         for space in await self._spaces(await self.holdings(whole=False)):

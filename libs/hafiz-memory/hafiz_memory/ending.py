@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from langchain_core.messages import AnyMessage, ToolMessage
 from pydantic_core import to_jsonable_python
 
-from . import forgetting, gaps, provenance, turns
+from . import forgetting, gaps, leases, provenance, turns
 from .errors import log
 from .marks import Branch, Full
 from .messages import Exchange, exchanges
@@ -69,7 +69,8 @@ async def store(session: Session, turn: Turn | None, write: turns.Write) -> bool
     elif place.branch:
         await memory.write_marks(place.branch)
     for edited in (each for each in place.left if each.unanswered):
-        await turns.amend(memory, edited.id, unanswered=False)  # It leaves the admins' report.
+        async with leases.held(memory):
+            await turns.amend(memory, edited.id, unanswered=False)  # It leaves the admins' report.
     if not fits:
         log.warning("memory_full")
         await memory.write_marks(Full(room=room))

@@ -9,13 +9,13 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from langgraph.store.base import PutOp
 
-from . import gaps, judge, naming, ratings, repeats, team, turns
+from . import gaps, judge, leases, naming, ratings, repeats, revisions, team, turns
 from . import store as io
 from .drafts import Draft
 from .errors import log, refuse
 from .holdings import Holdings
 from .marks import SLOW_WRITE, Cut, Hold, Mark, Tombstone, Unfinished
-from .plans import Plan
+from .plans import Loss, Plan
 from .records import SIDES, Gap, Line, Side, Turn, clock, new_id
 from .secrets import HIDDEN, places_of
 from .shelves import Shelf
@@ -67,6 +67,29 @@ async def forget(
     return plan
 
 
+async def forget_admins_lines(
+    memory: Holdings, names: Sequence[str], *, for_team: bool, preview: bool
+) -> Plan:
+    """Delete lines of the team's or of an account's. No turn said them, so nothing else goes."""
+
+    def shelf() -> Shelf:
+        return memory.team if for_team else memory.account
+
+    def chains(ids: Iterable[str]) -> dict[str, Line]:
+        return {e.revision: e for name in ids for e in revisions.chain(memory, shelf(), name)}
+
+    if unknown := [name for name in names or [""] if name not in shelf().stored]:
+        refuse("unknown_id", f"No memory has the id {unknown[0]!r}. Nothing was forgotten.")
+    gone = chains(names)
+    if not preview:
+        await memory.write_lines(shelf(), dict.fromkeys(gone))
+        await leases.wait(memory, whole_tenant=for_team)
+        await memory.load()
+        written_back = chains({line.id for line in gone.values()})
+        await memory.write_lines(shelf(), dict.fromkeys(gone | written_back))
+    return Plan([Loss(line, whole=True) for line in gone.values()])
+
+
 async def bury(memory: Holdings, tombstone: Tombstone, *others: Mark) -> None:
     await memory.write_marks(Unfinished(id=tombstone.id, at=clock()), *others, tombstone)
     await finish(memory)
@@ -80,12 +103,15 @@ async def finish(memory: Holdings) -> None:
     if not (unfinished := [mark for mark in marks if mark.id in written or mark.at < long_ago]):
         return
     try:
-        await memory.load()
-        names = {mark.id for mark in unfinished}
-        stones = [stone for stone in memory.marks.tombstones if stone.id in names]
-        await _overwrite(memory, stones)
+        # A change that is under way may write the text back, so then this is done again later.
+        done = [] if await leases.is_changing(memory) else unfinished
+        async with leases.held(memory, "forget"):
+            await memory.load()
+            names = {mark.id for mark in unfinished}
+            stones = [stone for stone in memory.marks.tombstones if stone.id in names]
+            await _overwrite(memory, stones)
         orphans = [Hold(id=name, forgotten=[]) for name in names - {stone.id for stone in stones}]
-        await memory.write(mark.delete(memory.scope) for mark in [*orphans, *unfinished])
+        await memory.write(mark.delete(memory.scope) for mark in [*orphans, *done])
     except Exception as error:
         log.warning("forgetting_unfinished", error=type(error).__name__)
     await memory.load()
@@ -120,7 +146,7 @@ async def _overwrite(memory: Holdings, stones: Sequence[Tombstone]) -> None:
         for turn in (each for each in held.values() if each.unanswered):
             await turns.amend(space, turn.id, unanswered=False)  # Admins read these as stored.
     await ratings.scrub(memory)
-    await _close_empty_holds(memory)
+    await close_empty_holds(memory)
 
 
 def _changed(memory: Holdings, lines: Iterable[Line]) -> dict[str, Line | None]:
@@ -128,7 +154,7 @@ def _changed(memory: Holdings, lines: Iterable[Line]) -> dict[str, Line | None]:
     return {line.revision: new for line, new in kept if new != line}
 
 
-async def _close_empty_holds(memory: Holdings) -> None:
+async def close_empty_holds(memory: Holdings) -> None:
     """A hold keeps the forgotten words, so it goes as soon as nothing waits in it."""
     for hold in memory.marks.of(Hold):
         if not any(await _waiting(memory, hold)):

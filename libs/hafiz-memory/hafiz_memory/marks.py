@@ -149,6 +149,13 @@ class Project(Mark):
     TYPE = "project"
 
 
+class Unembedded(Mark):
+    """Says that the turn with this id was stored while the embedder was down, with no vector."""
+
+    TYPE = "unembedded"
+    project: str | None = None
+
+
 class Full(Mark):
     """Says that a turn did not fit when this much room was left."""
 
@@ -175,8 +182,11 @@ _SHAPES = {each.TYPE: each for each in Mark.__subclasses__()}
 
 def ends_a_forget(operation: Op) -> bool:
     """For a store that keeps old text in a log: once this has run, nothing else has that text."""
-    is_deletion = isinstance(operation, PutOp) and operation.value is None
-    return is_deletion and getattr(operation, "key", "").startswith(("unfinished:", "hold:"))
+    if not isinstance(operation, PutOp) or operation.value is not None:
+        return False
+    at = operation.namespace
+    is_admins_line = at[-2:] == ("team", "memory") or at[-1] == "account"  # These have no marks.
+    return is_admins_line or operation.key.startswith(("unfinished:", "hold:"))
 
 
 def salted(term: int, salt: str) -> int:

@@ -1,34 +1,74 @@
-"""Writing turns: each with its place in the keyword index, and none past a forget."""
+"""Writing turns, each with its entry in the keyword index and without what was forgotten."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from langgraph.store.base import PutOp
 
+from . import leases
 from . import store as io
 from .blocking import off_loop
+from .codec import stored as as_json
+from .errors import log
 from .holdings import Holdings
+from .marks import Unembedded
+from .migrations import MEMORY
 from .records import Turn, microseconds, parse_time
 from .segments import Segment, checksum
 
 Write = Callable[[Turn, list[PutOp]], Awaitable[None]]
 """Runs the operations that store a turn."""
 
+_CATCH_UP = 8  # So many turns that lack a vector get one as each later turn is stored.
+
 
 async def record(
     memory: Holdings, turn: Turn, along: Sequence[PutOp] = (), write: Write | None = None
 ) -> Turn:
-    """Store a turn, its index entry and `along` in one batch. Returns what is kept of it."""
+    """Store a turn, its index entry and `along` in one batch. Returns what is kept of it.
+
+    If the embedder is down, a finished turn is stored all the same. Keywords find it, and it gets
+    its vector when a later turn does.
+    """
     turn, known = memory.marks.as_stored(turn), memory.marks.tombstones
-    await io.embed_ahead(memory.data_format)
     marks = [mark.put(memory.scope) for mark in memory.opening_marks()]
     indexing = await memory.keywords.adding(Segment.of([] if turn.is_empty else [turn]))
-    puts = [*marks, *indexing, memory.put_turn(turn), *along]
-    await (write(turn, puts) if write else io.send(memory.store, puts))
+
+    async def store(*own: PutOp) -> None:
+        puts = [*marks, *indexing, *own, *along]
+        await (write(turn, puts) if write else io.send(memory.store, puts))
+
+    try:
+        await io.embed_ahead(memory.data_format)
+        await store(memory.put_turn(turn))
+    except Exception as error:  # A store does not say whether it failed, or its embedder.
+        if not turn.outcome:  # It is under way, and will be stored when it ends.
+            raise
+        waiting = Unembedded(id=turn.id, project=memory.scope.project)
+        plain = PutOp(memory.turns_at, turn.id, as_json(turn, MEMORY), index=False)
+        await store(waiting.put(memory.scope), plain)
+        log.warning("turn_not_embedded", error=type(error).__name__)
+    else:
+        await embed_waiting(memory, _CATCH_UP)
     await memory.keywords.tidy()
     # A forget that began meanwhile may have missed this turn, or the segments that were merged.
     if new := [s for s in (await memory.load_marks()).tombstones if s not in known]:
         await scrub(memory, [turn.id, *(name for stone in new for name in stone.turns)])
     return memory.marks.as_stored(turn)
+
+
+async def embed_waiting(memory: Holdings, limit: int | None = None) -> int:
+    """Embed the turns that were stored without a vector. Returns how many of them now have one."""
+    waiting = [mark for mark in memory.marks.of(Unembedded) if mark.project == memory.scope.project]
+    count = 0
+    for mark in waiting[:limit]:
+        try:
+            async with leases.held(memory):
+                await amend(memory, mark.id)
+            await memory.write([mark.delete(memory.scope)])
+            count += 1
+        except Exception as error:  # It goes on waiting.
+            log.warning("turn_not_embedded", error=type(error).__name__)
+    return count
 
 
 async def add(memory: Holdings, turns: Sequence[Turn]) -> None:
@@ -45,7 +85,8 @@ async def add(memory: Holdings, turns: Sequence[Turn]) -> None:
 
 
 async def amend(memory: Holdings, name: str, **fields: object) -> None:
-    """Change fields of a turn that hold no text."""
+    """Write a turn again, with changes to fields that hold no text. The caller holds a lease."""
+    await memory.load_marks()
     if turn := (await memory.stored_turns([name])).get(name):
         await memory.write([memory.put_turn(memory.marks.as_stored(turn).but(**fields), turn)])
         await scrub(memory, [name])
