@@ -1,8 +1,7 @@
 """Everything that can be done with one user's memory, from a node, a route or a script."""
 
 import builtins
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, tzinfo
 from typing import Any, Literal
@@ -17,7 +16,6 @@ from . import (
     exporting,
     forgetting,
     importing,
-    leases,
     listing,
     profile,
     prompts,
@@ -83,7 +81,7 @@ class MemoryClient:
         limits: The room that memory has in a prompt, in the store and in this process.
         zone: The user's time zone, in which days are told.
         embedder: The store's embedder, so that a change of it is noticed.
-        stand: Says whether the passages that a reply drew on still hold.
+        stand: Says whether the passages that a reply drew on are unchanged and readable.
     """
 
     def __init__(
@@ -111,7 +109,7 @@ class MemoryClient:
         )
 
     async def holdings(self, *, whole: bool = True) -> Holdings:
-        """What the store holds now. `whole` waits until an earlier release's data is indexed."""
+        """Read the lines and marks. `whole` waits until an earlier release's turns are indexed."""
         memory = self.unread()
         await memory.load()
         await upgrade.ensure(memory, wait=whole)
@@ -119,6 +117,7 @@ class MemoryClient:
         return memory
 
     def unread(self) -> Holdings:
+        """Holdings for which nothing has been read yet."""
         return replace(self._unread)
 
     # Saving
@@ -251,7 +250,7 @@ class MemoryClient:
     ) -> builtins.list[Line | Turn]:
         """The memories that were shown to the model for a reply, which need not have used them.
 
-        `reply` or `question` is a message's id. Without one, it is the thread's last reply.
+        `reply` or `question` is a message's id. Without one, it is the last stored reply.
         """
         memory = await threads.holding(await self.holdings(), thread)
         if not (turn := await ratings.turn_with(memory, thread, reply, question)):
@@ -272,6 +271,7 @@ class MemoryClient:
         return await exporting.export(await self.holdings(), conversations or {})
 
     async def aprojects(self) -> builtins.list[str]:
+        """The names of the projects in which the user has stored something."""
         return sorted(mark.id for mark in (await self.unread().load_marks()).of(Project))
 
     async def ausers(self) -> builtins.list[str]:
@@ -295,7 +295,7 @@ class MemoryClient:
 
         It keeps a last day that is still to come. One that has passed is dropped.
         """
-        async with self._changing():
+        async with forgetting.changing(self.unread()):
             memory, shelf, old = await self._line(revision, for_team)
             today = datetime.now(self._zone).date().isoformat()
             kept = None if prompts.has_ended(old, today) else old.valid_until
@@ -307,7 +307,7 @@ class MemoryClient:
 
     async def arollback(self, revision: str, *, for_team: bool = False) -> Line:
         """Make an earlier revision current again, as a new one, so that history stays whole."""
-        async with self._changing():
+        async with forgetting.changing(self.unread()):
             memory, shelf, current = await self._line(revision, for_team)
             if not (earlier := shelf.lines(memory.marks).get(revision)):
                 refuse("unknown_id", f"No revision has the id {revision!r}.")
@@ -334,11 +334,11 @@ class MemoryClient:
     ) -> Rating:
         """Rate a thread's last reply, or the one with the id `reply`. None takes a rating back.
 
-        The comment is a lesson at once. `sources` is how the admins' report is to show its sources.
+        The comment is a lesson at once. `sources` names the reply's sources for the admins' report.
         """
         if rating not in ("up", "down", None):
             refuse("rating", "A rating is up, down or None.")
-        async with self._changing():
+        async with forgetting.changing(self.unread()):
             memory, name = await self.holdings(), str(thread)
             return await ratings.rate(memory, name, reply, question, rating, comment, sources)
 
@@ -395,6 +395,7 @@ class MemoryClient:
             )
         for space in await memory.everywhere():
             await exporting.include_strays(space, if_few=True)
+            await turns.embed_waiting(space)  # Paraphrases are found by their vectors.
         return await forgetting.forget(memory, names, self._ask, only=only, preview=preview)
 
     async def aerase(self) -> int | None:
@@ -412,7 +413,7 @@ class MemoryClient:
         self, name: str, status: Literal["active", "rejected"], for_team: bool
     ) -> Line | Turn | None:
         self._require_admin(for_team)
-        async with self._changing():
+        async with forgetting.changing(self.unread()):
             memory = await self.holdings()
             if for_team:
                 return await team.decide(memory, name, approved=status == "active")
@@ -426,14 +427,6 @@ class MemoryClient:
             for space in await self._spaces(await self.holdings())
         ]
         return next((each for own in found for each in own), None)
-
-    @asynccontextmanager
-    async def _changing(self) -> AsyncIterator[None]:
-        """For a change that copies stored text, which someone may delete meanwhile."""
-        async with leases.held(memory := self.unread()):
-            yield
-        await memory.load_marks()
-        await forgetting.finish(memory)
 
     async def _line(self, name: str, for_team: bool) -> tuple[Holdings, Shelf, Line]:
         for space in await self._spaces(await self.holdings(whole=False)):

@@ -5,7 +5,8 @@ Then the records are overwritten in place. Whoever next uses this memory finishe
 
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
+from contextlib import asynccontextmanager
 
 from langgraph.store.base import PutOp
 
@@ -30,7 +31,7 @@ async def new_draft(memory: Holdings, asked_in: str | None = None) -> Draft:
 
 
 async def _shelves(spaces: Sequence[Holdings]) -> list[Shelf]:
-    """Those from which the user may delete."""
+    """The shelves from which the user may delete."""
     return [*(shelf for space in spaces for shelf in space.own), await spaces[0].proposals()]
 
 
@@ -43,7 +44,7 @@ async def forget(
     preview: bool = False,
     asked_in: str | None = None,
 ) -> Plan:
-    """A model may answer differently a second time, so a preview's verdicts are kept for it."""
+    """Plan and carry out. The verdicts of a preview are used again, as a model's may vary."""
     at, key = memory.scope.private("previews"), new_id(sorted(names), only)
     previewed = await io.read_item(memory.store, at, key) if ask else None
 
@@ -91,13 +92,14 @@ async def forget_admins_lines(
 
 
 async def bury(memory: Holdings, tombstone: Tombstone, *others: Mark) -> None:
+    """Write a tombstone, and overwrite what it names."""
     await memory.write_marks(Unfinished(id=tombstone.id, at=clock()), *others, tombstone)
     await finish(memory)
 
 
 async def finish(memory: Holdings) -> None:
     """Overwrite what the tombstones name. If that fails, they hide it until it is tried again."""
-    # One that has no tombstone yet is still being written or, after a while, never will be.
+    # A mark with no tombstone is of a forget that is just beginning or, if it is old, was killed.
     written = {stone.id for stone in memory.marks.tombstones}
     marks, long_ago = memory.marks.of(Unfinished), clock() - SLOW_WRITE
     if not (unfinished := [mark for mark in marks if mark.id in written or mark.at < long_ago]):
@@ -115,6 +117,15 @@ async def finish(memory: Holdings) -> None:
     except Exception as error:
         log.warning("forgetting_unfinished", error=type(error).__name__)
     await memory.load()
+
+
+@asynccontextmanager
+async def changing(memory: Holdings) -> AsyncIterator[None]:
+    """Hold a lease for a change that copies stored text. Then finish any forget that it delayed."""
+    async with leases.held(memory):
+        yield
+    await memory.load_marks()
+    await finish(memory)
 
 
 async def _overwrite(memory: Holdings, stones: Sequence[Tombstone]) -> None:
@@ -222,7 +233,7 @@ async def _settle(
 
 
 async def hide(memory: Holdings, secret: str, holding: Collection[Turn]) -> None:
-    """Take a password that a model has noticed out of these turns, and out of what they gave."""
+    """Take a password that a model has noticed out of these turns, and the lines they taught."""
     cuts = {
         turn.id: Cut(project=turn.project, edition=gaps.edition(turn), spans=spans)
         for turn in holding

@@ -109,9 +109,8 @@ async def _count(memory: Holdings, turn: Turn, thumb: Thumb | None) -> None:
             vote = {"kind": "vote", "lesson": name, "scope": owner, "rating": thumb}
             at, key = memory.scope.private("votes"), new_id(turn.id, name)
             own = PutOp(at, key, vote if thumb else None, index=False)
-            await memory.write(
-                [own, *([team.copy_of(memory.scope, own, name)] * (owner == "team"))]
-            )
+            pointers = [team.pointer_to(memory.scope, own, name)] if owner == "team" else []
+            await memory.write([own, *pointers])
             if thumb == "down":
                 await _retire_if_failing(memory, shelf, shelf.stored[name])
 
@@ -148,7 +147,10 @@ def _parsed(item: Item) -> Rating | None:
 async def as_held(
     memory: Holdings, *, even_new: bool = False
 ) -> dict[str, tuple[Rating, Rating | None]]:
-    """Each rating as it is stored, and as it may be: it quotes its turn, which may have changed."""
+    """By key, each rating as it is stored, and without what was forgotten. None if its turn was.
+
+    `even_new` also applies the forgets that came before a rating's time.
+    """
     stored, marks = await of_user(memory), memory.marks
     if not marks.tombstones:
         return {key: (rating, rating) for key, rating in stored.items()}

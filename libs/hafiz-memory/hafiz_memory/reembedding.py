@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from langgraph.store.base import Item, PutOp
 
-from . import forgetting, leases, turns
+from . import forgetting, turns
 from . import store as io
 from .holdings import Holdings
 from .shelves import Shelf
@@ -39,15 +39,13 @@ async def _write_again(
         return [io.put(e.namespace, e.key, e.value | {"embedder": embedder}) for e in items]
 
     await io.embed_ahead(memory.data_format, puts(old))  # This is slow, so it precedes the lease.
-    async with leases.held(memory):
+    async with forgetting.changing(memory):
         await memory.load_marks()
         found = await io.read_items(memory.store, old[0].namespace, (item.key for item in old))
         items = [item for item in found.values() if item]
         forgotten = _being_forgotten(memory, items, shelf)
         kept = puts(item for item in items if item.key not in forgotten)
         await memory.write([*kept, shelf.place.restamp()] if shelf and kept else kept)
-    await memory.load_marks()
-    await forgetting.finish(memory)  # a forget that came during the lease
 
 
 def _being_forgotten(memory: Holdings, items: Sequence[Item], shelf: Shelf | None) -> set[str]:

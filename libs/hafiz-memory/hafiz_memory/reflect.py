@@ -137,7 +137,7 @@ class Reflector:
     model: str | None = None
     """If runs can choose, only the model that had a conversation is shown it again."""
     is_import: bool = False
-    """Whether no assistant of ours heard the turns, so that their instructions were never saved."""
+    """Whether the turns were imported. Their instructions then become rules without approval."""
     learned: Learned = field(default_factory=Learned)
 
     async def run(self, memory: Holdings, thread: str | None, quiet_seconds: float) -> Learned:
@@ -167,7 +167,7 @@ class Reflector:
     async def advance(
         self, memory: Holdings, thread: str, done: Reflected, ids: Sequence[str]
     ) -> Reflected:
-        """Learn from these turns, and note how far that got. Its order stays if they still wait."""
+        """Learn from these turns, and save how far it has read. `order` stays if they must wait."""
         stored = await memory.turns(ids)
         turns = sorted(await memory.recallable(stored.values()), key=lambda turn: turn.order)
         last = max((turn.order for turn in stored.values()), default=done.order)
@@ -188,7 +188,7 @@ class Reflector:
         return done
 
     async def learn_from(self, memory: Holdings, turns: Sequence[Turn]) -> None:
-        """One call. But for an import's, the turns are of one conversation."""
+        """One model call. The turns are of one conversation, unless they were imported."""
         earlier: list[Turn] = []
         while len(earlier) < 2 and (parent := [*earlier, *turns][0].parent):
             if not (found := await memory.recallable((await memory.turns([parent])).values())):
@@ -199,7 +199,7 @@ class Reflector:
     async def _ask(
         self, memory: Holdings, earlier: Sequence[Turn], turns: Sequence[Turn]
     ) -> Reflection:
-        """Asks again if a fact was saved during the call, as it may outdate the findings."""
+        """Ask the model. Ask again if a line was saved meanwhile, as that may outdate a fact."""
         data = {"earlier": list(map(self._described, earlier))}
         data |= {"turns": list(map(self._described, turns))}
         task = _STUDY if self.is_import else _REFLECT
@@ -245,13 +245,23 @@ class Reflector:
         return len(json.dumps(self._described(turn), ensure_ascii=False))
 
     async def _apply(self, memory: Holdings, found: Reflection, shown: Sequence[Turn]) -> None:
-        """Each finding is dated by its turn, so it cannot replace what was said later."""
-        known = {key for shelf in memory.shelves for key in shelf.stored}
         secrets = [s for s in found.secrets if len(s) > 3 and any(s in t.text for t in shown)]
         for secret in secrets:
             for told in {t.sitting: t for t in shown if secret in t.text}.values():
                 await forgetting.hide(memory, secret, await _holding(memory, told, secret))
+        if found.facts or found.rules or found.lessons or found.duplicates:
+            async with forgetting.changing(memory):
+                await self._save(memory, found, shown, secrets)
+
+    async def _save(
+        self, memory: Holdings, found: Reflection, shown: Sequence[Turn], secrets: Sequence[str]
+    ) -> None:
+        """Each finding is dated by its turn, so it cannot replace what was said later."""
+        known = {key for shelf in memory.shelves for key in shelf.stored}
         stones = memory.marks.tombstones
+        await memory.load()
+        if memory.marks.tombstones != stones:
+            raise _Later
         turns = await memory.turns(turn.id for turn in shown)
         written = [line for ids in found.duplicates for line in await _link(memory, ids)]
         # A tool's error is not the user's word, and nor is a lesson that came from one.
@@ -389,7 +399,10 @@ async def _link(memory: Holdings, names: Sequence[str]) -> list[Line]:
 
 
 async def _holding(memory: Holdings, turn: Turn, secret: str) -> list[Turn]:
-    """The turns to hide it from. A plain word or number may mean something else elsewhere."""
+    """The turns to take a secret out of.
+
+    A plain word or number may mean something else elsewhere, so it goes from its thread only.
+    """
     ids: Iterable[str] = [each.id for each in await memory.turns_of(turn.thread or "")] + [turn.id]
     if not (secret.isdigit() or secret.replace(" ", "").isalpha()):
         found = await memory.keywords.find(terms(secret))

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from langgraph.store.base import GetOp, Item, PutOp
 
-from . import judge, revisions
+from . import judge, leases, revisions
 from . import store as io
 from .codec import parsed
 from .errors import log, refuse
@@ -19,7 +19,7 @@ from .scope import PRIVATE, Scope, label, unlabel
 from .text import fingerprint, words
 
 
-def copy_of(scope: Scope, own: PutOp, lesson: str | None = None) -> PutOp:
+def pointer_to(scope: Scope, own: PutOp, lesson: str | None = None) -> PutOp:
     """The team's pointer to a user's proposal or, with `lesson`, to their vote on it."""
     at = scope.team("votes", label(lesson)) if lesson else scope.team("proposals")
     value = own.value and {"user": scope.user, "key": own.key, "rating": own.value.get("rating")}
@@ -28,7 +28,7 @@ def copy_of(scope: Scope, own: PutOp, lesson: str | None = None) -> PutOp:
 
 async def withdraw(memory: Holdings, proposals: Iterable[str]) -> None:
     at = memory.scope.private("proposals")
-    await memory.write(copy_of(memory.scope, PutOp(at, key, None)) for key in proposals)
+    await memory.write(pointer_to(memory.scope, PutOp(at, key, None)) for key in proposals)
 
 
 def pointers(scope: Scope, items: Iterable[Item], *, delete: bool = False) -> list[PutOp]:
@@ -37,9 +37,9 @@ def pointers(scope: Scope, items: Iterable[Item], *, delete: bool = False) -> li
     for item in items:
         own = PutOp(item.namespace, item.key, None if delete else item.value)
         if item.namespace == scope.private("proposals"):
-            found.append(copy_of(scope, own))
+            found.append(pointer_to(scope, own))
         elif item.namespace == scope.private("votes") and item.value.get("scope") == "team":
-            found.append(copy_of(scope, own, item.value["lesson"]))
+            found.append(pointer_to(scope, own, item.value["lesson"]))
     return found
 
 
@@ -76,7 +76,7 @@ async def propose(
 
     async def write(proposal: Line, puts: list[PutOp]) -> None:
         own = next(put for put in puts if put.namespace == shelf.place.namespace)
-        await memory.write([*puts, copy_of(memory.scope, own)])
+        await memory.write([*puts, pointer_to(memory.scope, own)])
 
     return await revisions.save(
         memory, lesson.but(example="", status="proposed"), None, shelf, write
@@ -84,7 +84,7 @@ async def propose(
 
 
 async def proposals(memory: Holdings) -> list[Line]:
-    """Those of all users, once each."""
+    """The waiting proposals of all users, once each, with nothing that says whose they are."""
     return list({line.revision: _anonymous(line) for _, line in await _waiting(memory)}.values())
 
 
@@ -97,10 +97,13 @@ async def decide(memory: Holdings, name: str, *, approved: bool) -> Line:
         fields = {"when": proposal.when, "examples": proposal.examples}
         lesson = revisions.said(LESSONS.name, proposal.text, "", None, **fields)
         decided = await revisions.save(memory, lesson, shelf=memory.team)
-    for scope, line in waiting:  # A rejected one stays with its user, so it is not proposed again.
+    for scope, _ in waiting:  # A rejected one stays with its user, so it is not proposed again.
         theirs = Holdings(memory.store, scope, memory.kinds, memory.limits, memory.data_format)
-        kept = None if approved else line.but(status="rejected")
-        await theirs.write_lines(await theirs.proposals(), {name: kept})
+        async with leases.held(theirs):
+            shelf = await theirs.proposals()
+            line = shelf.lines(await theirs.load_marks()).get(name)
+            kept = line.but(status="rejected") if line and not approved else None
+            await theirs.write_lines(shelf, {name: kept})
         await withdraw(theirs, [name])
     return decided
 

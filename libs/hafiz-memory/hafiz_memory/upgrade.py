@@ -1,7 +1,7 @@
 """Bringing a user's memory up from an earlier release, in steps that can be cut short.
 
 The marks come first, as they decide what counts: the store finds the few turns that had any. The
-keyword index follows, page by page, behind the user's turns. Meanwhile old turns are found by
+keyword index is then built in the background, page by page. Meanwhile old turns are found by
 meaning. No turn is embedded again, unless it is of version 1.
 """
 
@@ -14,6 +14,7 @@ from dataclasses import replace
 
 from langgraph.store.base import Item, SearchOp
 
+from . import leases
 from . import store as io
 from .blocking import is_blocking, off_loop, run
 from .codec import from_json
@@ -88,7 +89,7 @@ async def _gather_marks(memory: Holdings) -> None:
     barred = await io.read_all(memory.store, memory.scope.own("forgotten"))
     names = [*(turn["id"] for turn in redacted), *(item.key for item in barred)]
     stone = Tombstone(id="earlier", turns=dict.fromkeys(names, Cut()))
-    await memory.write_marks(*branches(forks), *[stone] * bool(names), Upgrade(is_done=False))
+    await memory.write_marks(*branches(forks), *([stone] if names else []), Upgrade(is_done=False))
 
 
 def branches(turns: Iterable[Json]) -> list[Branch]:
@@ -117,7 +118,8 @@ async def index_missing(memory: Holdings) -> None:
         if not await io.has_more_than(memory.store, memory.turns_at, len(seen)):
             break
     if not memory.is_upgraded:
-        await _move_links(memory, list(seen.values()))
+        async with leases.held(memory):
+            await _move_links(memory, list(seen.values()))
 
 
 async def _index(memory: Holdings, turns: Sequence[Turn]) -> None:

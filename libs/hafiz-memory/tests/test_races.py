@@ -79,6 +79,11 @@ async def a_turn_that_says_more(client):
     return (await client.aremember("I keep bees.")).id
 
 
+async def finds_the_fact(form, messages):
+    said = [(turn["id"], turn["user"]) for turn in json.loads(messages[-1].text).get("turns", [])]
+    return form(facts=[{"turn": name, "quote": text, "text": text} for name, text in said])
+
+
 SAVES = {
     "fact": a_line,
     "turn": a_turn,
@@ -89,6 +94,7 @@ SAVES = {
 CHANGES = {
     "reembed": lambda client, name: client.areembed(),
     "rate": lambda client, name: client.arate("t", "down"),
+    "reflect": lambda client, name: client.areflect(),
     "rollback": lambda client, name: client.arollback(name),
     "forget": lambda client, name: client.aforget(name),
 }
@@ -107,6 +113,7 @@ DELETIONS = {
         ("turn", "reembed", "erase", "falcon"),
         ("turn", "rate", "erase", None),
         ("turn", "rate", "erase", "falcon"),
+        ("turn", "reflect", "erase", None),
         ("fact", "rollback", "erase", None),
         ("long turn", "forget", "erase", None),
         ("fact", "reembed", "forget", None),
@@ -124,7 +131,8 @@ async def test_a_change_writes_back_nothing_that_was_deleted(
         client = MemoryClient(store := InMemoryStore(), scope, admin=True, embedder=Named("old"))
         name = await SAVES[saved](client)
         time.slow = Slow(store, trip, dies)
-        changing = MemoryClient(time.slow, scope, admin=True, embedder=Named("new"))
+        model = finds_the_fact if change == "reflect" else None
+        changing = MemoryClient(time.slow, scope, admin=True, embedder=Named("new"), model=model)
         time.work = asyncio.create_task(CHANGES[change](changing, name))
         time.work.add_done_callback(lambda _: time.slow.stalled.set())
         await time.slow.stalled.wait()
