@@ -1,5 +1,6 @@
 """`hafiz memory import` and `hafiz memory learn`. Either can be stopped, and run again."""
 
+import shlex
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -58,20 +59,24 @@ async def import_(
             async for output in send(server, history.items, for_user, project):
                 counts.update(output["result"])
                 progress.reach(counts.total())
-    more = {"conversations": history.conversations, "left_out": dict(+history.left_out)}
-    more["notes"] = history.notes
+    left_out = +history.left_out  # without the counts of zero
+    more = {"conversations": history.conversations, "left_out": left_out, "notes": history.notes}
     if as_json:
         print_json(output | {"result": dict(counts) | {k: v for k, v in more.items() if v}})
         return
-    for name, count in (dict(counts) | {"conversations": history.conversations}).items():
-        if count or name in counts:
-            out.print(f"{name}: {count:,}")
-    for what, count in (+history.left_out).most_common():
+    for name, count in counts.items():
+        out.print(f"{name}: {count:,}")
+    if history.conversations:
+        out.print(f"conversations: {history.conversations:,}")
+    for what, count in left_out.most_common():
         out.print(plain(f"left out: {what} ({count:,})"))
     for note in history.notes:
         out.print(plain(note, "yellow"))
     if history.conversations:
-        err.print("To draw facts and rules from it, run: hafiz memory learn", style="dim")
+        whose = {"--user": user, "--for-user": for_user, "--project": project}
+        options = [word for name, value in whose.items() if value for word in (name, value)]
+        command = shlex.join(["hafiz", "memory", "learn", *options])
+        err.print(plain(f"To draw facts and rules from it, run: {command}", "dim"))
 
 
 @memory.command()
@@ -85,8 +90,8 @@ async def learn(
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Learn facts and rules from imported turns. It first says how many model calls it takes."""
-    request, context = {"action": "learn", "for_user": for_user}, {"model": model}
-    context["project"] = project
+    request = {"action": "learn", "for_user": for_user}
+    context = {"model": model, "project": project}
     async with connect(url, token, user) as server:
         output = await server.run("memory", request | {"preview": True, "again": again}, **context)
         result = output["result"]

@@ -2,13 +2,23 @@
 
 import asyncio
 import json
-import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-from hafiz.cli.common import AsJson, Token, Url, User, err, out, plain, print_json, synchronous
+from hafiz.cli.common import (
+    AsJson,
+    Token,
+    Url,
+    User,
+    confirm,
+    err,
+    out,
+    plain,
+    print_json,
+    synchronous,
+)
 from hafiz.cli.memory_views import print_forgotten, print_memories, print_plan
 from hafiz.client import DEFAULT_URL, Connection, Failure, connect
 from store_config.namespaces import thread_id as id_of_thread
@@ -39,14 +49,16 @@ def list_(
     edited_away: Annotated[
         bool, typer.Option("--edited-away", help="What no longer counts: its message was edited.")
     ] = False,
+    held_back: Annotated[
+        bool, typer.Option("--held-back", help="What may repeat something that was forgotten.")
+    ] = False,
     team: Team = False, for_user: ForUser = None, project: InProject = None,
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Show the facts, rules, lessons and turns that hold now, and what awaits approval."""
     request = {"kind": kind, "limit": limit, "for_team": team, "for_user": for_user}
-    show(
-        _run(url, token, user, project, action="list", edited_away=edited_away, **request), as_json
-    )
+    request |= {"edited_away": edited_away, "held_back": held_back}
+    show(_run(url, token, user, project, action="list", **request), as_json)
 
 
 @memory.command()
@@ -56,19 +68,19 @@ def search(
     project: InProject = None,
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
-    """Search memory as the assistant does."""
+    """Search memory as the assistant does: outside any project, or in the one that you name."""
     show(_run(url, token, user, project, action="search", query=query, limit=limit), as_json)
 
 
 @memory.command()
 def history(
     id: Annotated[str | None, typer.Argument(help="Default: every fact, rule and lesson.")] = None,
-    team: Team = False, for_user: ForUser = None,
+    team: Team = False, for_user: ForUser = None, project: InProject = None,
     url: Url = DEFAULT_URL, token: Token = None, user: User = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
     """Show each revision, when it held and where it was learned; or one turn, whole."""
-    output = _run(url, token, user, action="history", id=id, for_team=team, for_user=for_user)
-    show(output, as_json, whole=True)
+    request = {"id": id, "for_team": team, "for_user": for_user}
+    show(_run(url, token, user, project, action="history", **request), as_json, whole=True)
 
 
 @memory.command()
@@ -238,9 +250,7 @@ def erase(
 
 
 def confirm_erasure(whom: str, yes: bool) -> None:
-    question = f"Erase all memories and conversations of {whom}, for good?"
-    if not yes and not (sys.stdin.isatty() and typer.confirm(question, err=True)):
-        raise Failure("Nothing was erased. Confirm with --yes.")
+    confirm(f"Erase all memories and conversations of {whom}, for good?", yes)
 
 
 @memory.command()
@@ -281,4 +291,6 @@ def _brief(value: Any) -> str:
         return "none"
     if isinstance(value, dict):
         return ", ".join(f"{count} {name}" for name, count in value.items())
-    return ", ".join(value) or "none" if isinstance(value, list) else str(value)
+    if isinstance(value, list):
+        return ", ".join(value) or "none"
+    return str(value)

@@ -91,6 +91,8 @@ def _details(memory: Json, whole: bool) -> Iterator[str]:
     for name, label in _DETAILS.items():
         if memory.get(name):
             yield label.format(memory[name])
+    if now := memory.get("now"):
+        yield f"changed since, to {now['revision']}: {now['text']}"
     yield from (f"example: {each}" for each in memory.get("examples", ()))
     if reply := memory.get("reply"):
         is_cut = not whole and len(reply) > _REPLY_CHARS

@@ -64,7 +64,7 @@ async def erase(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     url: Url = DEFAULT_URL, token: Token = None, as_json: AsJson = False,
 ) -> None:  # fmt: skip
-    """Delete all that a tenant has, for good. Stop issuing its tokens first."""
+    """Delete all that a tenant has, for good. Its tokens work until they expire."""
     confirm(f"Erase every user, conversation and document of {tenant!r}, for good?", yes)
     async with connect(url, token) as server:
         result = (await server.run("tenants", {"action": "erase", "tenant": tenant}))["result"]

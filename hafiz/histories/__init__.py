@@ -8,6 +8,7 @@ from hafiz.histories import chatgpt, claude, mem0
 from hafiz.histories.conversations import Conversation, read_or_note
 from hafiz.histories.files import values_in
 from hafiz.histories.history import History
+from hafiz_memory.items import Item
 
 _LISTS = ("memories", "items", "results", "conversations")
 
@@ -22,6 +23,8 @@ def read_history(path: Path, from_user: str | None = None) -> History:
                 history.left_out["memories that only an admin can add"] += 1
             elif "text" in fields:
                 history.items.append(record)
+                unknown = [] if "version" in fields else fields - Item.model_fields.keys()
+                history.left_out.update(f"the field {name}" for name in sorted(unknown))
             elif "mapping" in fields:
                 conversations += read_or_note(chatgpt.conversation, record, history)
             elif "chat_messages" in fields:

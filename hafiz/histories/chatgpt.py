@@ -14,7 +14,7 @@ from hafiz_memory.records import new_id
 
 _REASONING = ("thoughts", "reasoning_recap")
 _MEDIA = {"image_asset_pointer": "image", "audio_asset_pointer": "recording"}
-# Its page draws citations and cards from these spans. That of an entity holds words of the reply.
+# ChatGPT's page draws citations and cards from these spans. An entity's name is part of the reply.
 _ENTITY = re.compile('\ue200entity\ue202\\["[^"]*", ?"([^"]*)"[^\ue201]*\ue201')
 _MARKUP = re.compile(" ?\ue200[^\ue201]*\ue201|[\ue200-\ue206]| ?【[\\d:]+†[^】]*】")
 

@@ -36,7 +36,10 @@ async def send(
 
 
 def batches(items: Sequence[Any]) -> Iterator[Batch]:
-    """Whatever the server may refuse goes first and together, so a bad item still stores none."""
+    """The items that the server might refuse are sent first, in one request.
+
+    So a file with a bad item stores nothing, though it takes many requests.
+    """
     first, later, seen = Batch(), Batch(), Counter[str]()
     for number, item in enumerate(items, start=1):
         plain = _plain(item)
@@ -71,7 +74,7 @@ def _is_line(item: Item) -> bool:
 
 
 def _is_exported_turn(item: Any) -> bool:
-    """Those of earlier releases are migrated together."""
+    """Only of the current format. Turns of earlier ones must come in one request to be migrated."""
     if isinstance(item, dict) and item.get("version") == MEMORY.version:
         with suppress(ValidationError):
             return bool(item.get("kind") and Turn.model_validate(item))

@@ -52,6 +52,7 @@ def test_an_admin_brings_a_users_history_and_it_reaches_the_prompt(server, mock,
     told = admin("memory", "import", file, "--for-user", "sara")
     for line in ("imported: 131", "conversations: 131", "left out: other files", "100 of 131"):
         assert line in told
+    assert "hafiz memory learn --user admin --for-user sara" in told
     assert "unchanged: 131" in sara("memory", "import", file)
     assert re.search(r"(?s)Model calls: 4,.*--yes", sara("memory", "learn", input=""))
     assert len(mock.requests) == calls
@@ -61,6 +62,22 @@ def test_an_admin_brings_a_users_history_and_it_reaches_the_prompt(server, mock,
     assert sara("say", "Which sofa should I buy?", "--thread", "sofa") == "OK.\n"
     explained = sara("memory", "explain", "--thread", "sofa")
     assert re.search(rf"(?s)shown to the model.*rule .*{RULE}", explained)
+    [rule] = json.loads(sara("memory", "list", "--kind", "rule", "--json"))["memories"]
+    sara("memory", "edit", rule["revision"], "Never mention loans")
+    explained = sara("memory", "explain", "--thread", "sofa")
+    assert re.search(r"changed since, to \w+: Never mention loans", explained)
+
+
+@pytest.mark.slow
+def test_a_projects_memory_from_the_command_line(server):
+    hafiz = as_user(server, "nima")
+    hafiz("memory", "add", "fact", "We use Rust", "--project", "falcon")
+    for command in (["list"], ["history"], ["search", "Rust"]):
+        assert "We use Rust" in hafiz("memory", *command, "--project", "falcon")
+        assert "We use Rust" not in hafiz("memory", *command, "--project", "heron")
+    [fact] = json.loads(hafiz("memory", "list", "--json"))["memories"]
+    assert "Forgotten" in hafiz("memory", "forget", fact["id"])
+    assert hafiz("memory", "list", "--held-back") == "No memories.\n"
 
 
 @pytest.mark.slow

@@ -217,3 +217,8 @@ def test_what_our_own_export_cannot_restore_is_counted(read):
     history = read({"memories": [mine, mine | {"scope": "account"}], "ratings": [{}, {}]})
     assert history.items == [mine]
     assert +history.left_out == {"ratings": 2, "memories that only an admin can add": 1}
+
+
+def test_a_field_that_is_not_stored_is_counted(read):
+    item = {"text": "Name my hive", "at": "2025-03-01", "answer": "Clover."}
+    assert +read([item, item]).left_out == {"the field answer": 2}

@@ -90,6 +90,7 @@ async def test_an_oversized_turn_is_kept_whole_in_several(hafiz, monkeypatch):
 
 async def test_repeating_an_import_does_not_undo_a_forget(client):
     items = [{"text": "Is vegan", "kind": "fact", "ref": "1"}, *turns("My cat is Tom")]
+    items += [{"text": "I am allergic to nuts", "kind": "fact"}, {"text": RULE, "kind": "rule"}]
     await client.aforget([each.id for each in await client.aimport_items(items)])
     assert await client.aimport_items(items) == []
 

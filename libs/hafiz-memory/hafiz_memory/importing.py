@@ -87,7 +87,7 @@ async def _new(
 
 
 async def _keep_branches(memory: Holdings, added: Sequence[Turn], old: Sequence[Json]) -> None:
-    """What was edited away stays so. This comes first, or it would count for a moment."""
+    """Mark the turns that were edited away before they are stored, so that they never count."""
     left = defaultdict[str, set[str]](set, {b.id: set(b.left) for b in upgrade.branches(old)})
     for turn in (turn for turn in added if turn.edited_away):
         left[turn.sitting].add(turn.id)
@@ -100,9 +100,9 @@ async def _keep_branches(memory: Holdings, added: Sequence[Turn], old: Sequence[
 
 
 async def _add_turns(memory: Holdings, new: Sequence[Turn]) -> None:
-    """A conversation may come in several calls, so its first turn here follows the last before.
+    """A conversation may come in several calls, so its turns here follow those imported before.
 
-    Its thread is noted with no time, so that no scheduled reflection reads it unasked.
+    Its thread is noted with the time 0, so that scheduled reflection passes it over.
     """
     tips = {turn.thread: turn.id for turn in new if turn.thread}
     known, project = await Thread.read_many(memory, tips), memory.scope.project
@@ -134,7 +134,7 @@ def _records(memory: Holdings, items: Sequence[Any]) -> tuple[list[Line | Turn],
             elif kind == LESSONS.name:
                 refuse("unknown_kind", "A lesson needs its `when`, so it is saved with `add`.")
             else:
-                records.append(_line(memory, kind, given))
+                records.append(_line(kind, given))
         except ValidationError as error:
             problem = error.errors()[0]
             where = ", ".join(map(str, [f"Item {number + 1}", *problem["loc"][:1]]))
@@ -155,7 +155,7 @@ class _Transcript:
     tips: dict[str, str] = field(default_factory=dict)
 
     def turns_of(self, item: Item) -> list[Turn]:
-        """One, unless a side is over the limit. The reply then begins where the text ends."""
+        """One turn, or several if a side is too long. The reply begins in the text's last part."""
         self.seen[same := new_id(item.naming)] += 1  # A transcript may say "Yes." twice.
         name, found = new_id(same, item.nth or self.seen[same]), list[Turn]()
         texts = _parts(storable(item.text))
@@ -182,7 +182,7 @@ class _Transcript:
 
 
 def _parts(text: str) -> list[str]:
-    """Each but the last ends with a line or a word, if one ends near the limit."""
+    """Split a text at the limit of a turn, at a nearby line break or space if there is one."""
     parts, start = list[str](), 0
     while len(text) - start > MAX_TURN_CHARS:
         limit = start + MAX_TURN_CHARS
@@ -193,12 +193,10 @@ def _parts(text: str) -> list[str]:
     return [*parts, text[start:]]
 
 
-def _line(memory: Holdings, kind: str, item: Item) -> Line:
-    """One with a `ref` is the same record at each import, so it stays forgotten."""
+def _line(kind: str, item: Item) -> Line:
+    """Its id derives from its text, so a line that was forgotten is not imported again."""
     line = revisions.said(kind, item.text, at=item.at, always=item.always, valid_until=item.until)
     key = new_id(kind, fingerprint(line.text), None, None, [])
-    if item.ref is None:
-        key = revisions.unforgotten(memory, key)
     return line.but(id=key, revision=key, ref=item.ref)
 
 
