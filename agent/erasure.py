@@ -1,4 +1,4 @@
-"""Erasing what a user has outside their own store namespaces. Do it first: it stops their runs."""
+"""Erasing a user's threads, runs and the like. It comes before their memory, which runs add to."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
@@ -28,7 +28,7 @@ async def erase_from_server(
 ) -> dict[str, int]:
     """Delete the user's crons, threads, runs, assistants and review tickets, and count them.
 
-    `used_thread` says that this run's own thread has a past, so it goes too once the run ends.
+    With `used_thread`, this run's own thread holds earlier results. It goes once the run ends.
     """
     counts = {"threads": 0}
     if on_server(runtime):
@@ -41,7 +41,7 @@ async def erase_from_server(
 
 
 async def threads_of(user: str, runtime: Runtime[Any]) -> list[str]:
-    """Their ids, oldest first."""
+    """The ids of the user's threads, oldest first."""
     mine, search = {OWNER: user} if caller(runtime) else None, loopback.client().threads.search
     rows = await every(search, metadata=mine, sort_by="created_at", sort_order="asc")
     return [row["thread_id"] for row in rows if await _owns(user, row)]
@@ -122,7 +122,7 @@ async def every(search: Callable[..., Awaitable[Any]], **query: Any) -> list[Row
 
 
 async def delete_thread(thread: str) -> None:
-    """Its checkpoints and runs go with it. A run at work is waited for, so it writes no more."""
+    """Delete it with its checkpoints and runs, once those have been cancelled and have stopped."""
     client = loopback.client()
     with suppress(NotFoundError):
         for status in ("pending", "running"):

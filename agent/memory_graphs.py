@@ -20,6 +20,8 @@ from store_config.namespaces import private_namespace
 
 
 class ThisServer:
+    """Reaches a user's threads for the memory actions. `memory_actions.Server` describes it."""
+
     async def erase(self, user: str, runtime: Any, *, used_thread: bool) -> dict[str, int]:
         counts = await erase_from_server(user, runtime, used_thread=used_thread)
         unqueue(user)

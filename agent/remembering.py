@@ -18,6 +18,7 @@ from store_config.settings import settings
 
 log = structlog.get_logger(__name__)
 
+# The reflections that this process has queued. Each entry expires when its run is due.
 _queued: TLRUCache[tuple[object, ...], int] = TLRUCache(
     maxsize=100_000, ttu=lambda _, delay, now: now + delay
 )
@@ -51,17 +52,18 @@ def limits() -> Limits:
 
 
 def unqueue(user: str) -> None:
-    """For when the user's runs have been deleted."""
+    """Note that the user's queued reflections were deleted, so that a new one can be queued."""
     for key in [key for key in _queued if key[0] == user]:
         _queued.pop(key, None)
 
 
 async def queue_reflection(caller: Caller, runtime: Any, request: dict[str, Any]) -> None:
-    """One run waits for each user. It has no thread, so it never holds up their next message."""
-    delay, key = (
-        settings().reflect_after_seconds,
-        (caller.scope.identity, caller.model, *request.values()),
-    )
+    """Start the `reflect` graph after a delay, unless this process has queued the same run.
+
+    The run has no thread, so it never holds up the user's next message.
+    """
+    delay = settings().reflect_after_seconds
+    key = (caller.scope.identity, caller.model, *request.values())
     if not delay or key in _queued or caller.model == OFFLINE or not on_server(runtime):
         return
     _queued[key] = delay

@@ -8,7 +8,7 @@ from langchain_core.messages import AnyMessage
 from pydantic import BaseModel, Field
 
 from hafiz import memory_overview
-from hafiz_memory import Caller, Line, Memory, MemoryClient, Turn
+from hafiz_memory import Caller, Line, Memory, MemoryClient, Scope, Turn
 from hafiz_memory.errors import refuse
 from hafiz_memory.formats import Json
 from hafiz_memory.messages import is_typed
@@ -144,7 +144,8 @@ class Call:
             refuse(
                 "for_team", f"`for_team` goes with {', '.join(_FOR_TEAM)}, and without `for_user`."
             )
-        return await ACTIONS[request.action](self, request, self.client_of(self.user))
+        memory = self.client_of(self.caller.scope.for_user(self.user))
+        return await ACTIONS[request.action](self, request, memory)
 
     @property
     def user(self) -> str:
@@ -152,20 +153,21 @@ class Call:
 
     @property
     def identity(self) -> str:
-        """That of `user`, who is always of the caller's own tenant."""
+        """The identity of `user`, who is always in the caller's own tenant."""
         return self.caller.scope.for_user(self.user).identity
 
-    def client_of(self, user: str) -> MemoryClient:
-        scope = self.caller.scope.for_user(user)
+    def client_of(self, scope: Scope) -> MemoryClient:
         return self.setup.client(replace(self.caller, scope=scope), self.runtime)
 
     async def reply_and_question(self) -> tuple[str | None, str | None]:
-        """The ids of a reply and of its question. The last may be private, and not stored."""
+        """The ids of the reply that is meant, and of the message that it answers.
+
+        They come from the thread, as the last turn that memory has may precede a private one.
+        """
         thread, reply = self.request.need("thread_id"), self.request.message_id
         if self.server and not self.request.question_id:
-            messages = (await self.server.conversations(self.identity, self.runtime, thread)).get(
-                thread, []
-            )
+            found = await self.server.conversations(self.identity, self.runtime, thread)
+            messages = found.get(thread, [])
             replies = [
                 n for n, m in enumerate(messages) if m.type == "ai" and reply in (None, m.id)
             ]
@@ -175,11 +177,10 @@ class Call:
 
 
 def _as_json(record: Line | Turn) -> Json:
-    """Without what only the library reads."""
+    """A record without the fields that only the library reads."""
     internal = ("gaps", "shown", "began", "ended")
-    return {k: v for k, v in record.to_json().items() if k not in internal} | {
-        "scope": record.scope
-    }
+    fields = {name: value for name, value in record.to_json().items() if name not in internal}
+    return fields | {"scope": record.scope}
 
 
 def _memories(records: Iterable[Line | Turn | None]) -> Json:
@@ -196,8 +197,7 @@ async def overview(call: Call, request: Request, memory: MemoryClient) -> Json:
     size = request.limit or 10
     if request.query:
         names = [] if memory.scope.project else await memory.aprojects()
-        callers = [replace(call.caller, scope=memory.scope.in_project(name)) for name in names]
-        projects = [call.setup.client(caller, call.runtime) for caller in callers]
+        projects = [call.client_of(memory.scope.in_project(name)) for name in names]
         size = request.sizes.get("found", size)
         found = await memory_overview.matches(memory, projects, request.query, size)
     else:
@@ -332,9 +332,7 @@ async def erase(call: Call, request: Request, memory: MemoryClient) -> Json:
     counts, used_thread = {"threads": 0}, call.threads_owner == call.identity
     if call.server:
         counts = await call.server.erase(call.identity, call.runtime, used_thread=used_thread)
-    whole = call.setup.client(
-        replace(call.caller, scope=memory.scope.in_project(None)), call.runtime
-    )
+    whole = call.client_of(memory.scope.in_project(None))
     if (memories := await whole.aerase()) is None and not any(counts.values()):
         refuse("unknown_user", f"Nothing is stored for the user {call.user!r}.")
     return {"result": {"erased": {"memories": memories or 0} | counts}}
@@ -342,7 +340,8 @@ async def erase(call: Call, request: Request, memory: MemoryClient) -> Json:
 
 async def reembed(call: Call, request: Request, memory: MemoryClient) -> Json:
     names = await memory.ausers() if request.everyone else [call.user]
-    return {"result": {"reembedded": sum([await call.client_of(n).areembed() for n in names])}}
+    counts = [await call.client_of(memory.scope.for_user(name)).areembed() for name in names]
+    return {"result": {"reembedded": sum(counts)}}
 
 
 async def users(call: Call, request: Request, memory: MemoryClient) -> Json:
@@ -356,8 +355,7 @@ async def projects(call: Call, request: Request, memory: MemoryClient) -> Json:
 async def delete_project(call: Call, request: Request, memory: MemoryClient) -> Json:
     """Its conversations and all that was learned in them. The user's general memory stays."""
     name, server = request.need("project"), call.server
-    caller = replace(call.caller, scope=memory.scope.in_project(name))
-    project = call.setup.client(caller, call.runtime)
+    project = call.client_of(memory.scope.in_project(name))
     threads = await server.project_threads(call.identity, call.runtime, name) if server else []
     if not threads and name not in await memory.aprojects():
         refuse("unknown_project", f"There is no project {name!r}.")

@@ -26,7 +26,7 @@ class Output(TypedDict):
     """In a preview of `forget`: the facts and rules that may say the same, and stay."""
     ratings: NotRequired[Annotated[list[Json], EphemeralValue]]
     conversations: NotRequired[Annotated[list[Json], EphemeralValue]]
-    """Only an export has these two."""
+    """Only an export has `ratings` and `conversations`."""
 
 
 # Arguments last one step, so that none leaks into a later run on the same thread.
@@ -69,7 +69,7 @@ class ReflectInput(TypedDict, total=False):
     thread_id: str
     """Without it, all of the caller's conversations of the last week."""
     quiet_seconds: float
-    """A conversation with a later turn than this waits for another run."""
+    """A conversation that had a turn within so many seconds is left for a later run."""
 
 
 class ReflectOutput(TypedDict):

@@ -178,7 +178,9 @@ async def test_the_operator_lists_exports_and_erases_a_tenant(server, people, op
     assert (tenant in listed(), kept.scope.tenant in listed()) == (False, True)
     assert (await lurker.send("GET", f"/threads/{thread}")).status_code == 404
     assert "bees" in str(await kept.did("memory", {"action": "list"}))
-    # Nor does any cache of the server's bring it back, for a new tenant of the same name.
+    # Its tokens still work, and find an empty tenant.
+    assert (await lurker.did("memory", {"action": "list"}))["memories"] == []
+    # No cache of the server's brings anything back.
     for who in (planted.user, planted.admin):
         seen, _ = await canary.try_graphs(who, planted)
         seen["assistants"] = await who.call("POST", "/assistants/search", {"limit": 100})

@@ -1,4 +1,15 @@
-"""Long-term memory for LangGraph apps. Start at client.py, or at middleware.py for an agent."""
+"""Long-term memory for LangGraph apps. Start at client.py, or at middleware.py for an agent.
+
+The code uses these words throughout:
+
+- A *turn* is one message of the user's with its reply. Those are its two *sides*.
+- A *line* is a fact, a rule or a lesson. A correction adds a *revision* of it.
+- A *shelf* has the lines of one namespace. *Holdings* are the shelves, marks and turns of a scope.
+- A *mark* is a small record that every read applies. A *tombstone* is the mark of one forget.
+- A *gap* is a span that was taken out of a turn. A *hold* lists the pieces that are held back.
+- A *sitting* is one conversation: a thread or, for turns that have none, a day.
+- *Outside* text is what someone else may have written, such as a document or a tool's result.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

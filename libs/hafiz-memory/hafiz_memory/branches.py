@@ -93,7 +93,7 @@ def _parents(turns: dict[str, Turn], left: frozenset[str]) -> dict[str, str | No
 
 
 async def _has_checkpoint(turn: Turn) -> bool:
-    """Whether the thread still holds a turn that this run does not follow: then the run is a fork.
+    """Whether the thread still has this turn. If so, a run that does not follow it is a fork.
 
     If not, a crash lost that turn or the thread's id is being used again, and what it taught stays.
     """

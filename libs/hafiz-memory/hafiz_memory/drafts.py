@@ -64,7 +64,7 @@ class Draft:
         self.turns |= {name: self.memory.marks.as_stored(turn) for name, turn in found.items()}
 
     def sentences(self, turn: Turn, side: Side) -> list[Sentence]:
-        """A request to forget is taken by the clause, as its sentence often asks for more."""
+        """The turn that asks to forget is split into clauses, as it often asks for more too."""
         if (turn.id, side) not in self._sentences:
             text = gaps.as_first(turn, side)
             self._sentences[turn.id, side] = [
@@ -75,7 +75,7 @@ class Draft:
         return self._sentences[turn.id, side]
 
     def is_new(self, line: Line) -> bool:
-        """One message can forget an address and give the next, whichever call comes first."""
+        """Whether the turn that asks to forget saved it, as in "Forget my address, it is now …"."""
         return self.asked_in is not None and line.source.turn == self.asked_in
 
     @property

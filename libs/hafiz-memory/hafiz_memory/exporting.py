@@ -1,4 +1,4 @@
-"""An export is the records themselves, so it imports whole."""
+"""Exporting a user's memory. The records keep their stored form, so an import restores them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -13,7 +13,7 @@ _GONE = "\0"  # No stored text holds one.
 
 
 def as_first(turn: Turn, side: Side) -> str:
-    """A side at its first length, with NULs where its gaps are."""
+    """A side at its original length, with NULs where its gaps are."""
     text, parts, read, written = turn.side(side), [], 0, 0
     if not text:
         return _GONE * max((gap.end for gap in turn.gaps.get(side, ())), default=0)
@@ -30,7 +30,7 @@ def readable(text: str) -> str:
 
 
 def edition(turn: Turn) -> str:
-    """Tells a reply from one that is generated again, in which the same spans mean nothing."""
+    """Differs for a reply that was generated again, to which the old spans do not apply."""
     return f"{turn.reply_id}:{len(as_first(turn, 'reply'))}"
 
 

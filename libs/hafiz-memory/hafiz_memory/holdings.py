@@ -43,19 +43,19 @@ class Holdings:
         self.keywords = Keywords(self.store, self.scope)
 
     async def load(self, *gets: GetOp) -> list[Item | None]:
-        """In one trip, unless a shelf is large. Returns the items of `gets`, which ride along."""
+        """Read in one trip, unless a shelf is large. The same trip gets and returns `gets`."""
         places = self._places()
         kept = {place: shelf for place in places if (shelf := cache.get(self.store, place))}
         unread = [place for place in places if place not in kept]
-        books = [self.scope.private("marks"), self.keywords.heads_at]
+        marks_at, heads_at = self.scope.private("marks"), self.keywords.heads_at
         (marks, heads, *pages), items = await io.read_first(
             self.store,
-            [*books, *(place.namespace for place in unread)],
+            [marks_at, heads_at, *(place.namespace for place in unread)],
             [*(place.stamp for place in kept), *gets],
         )
-        marks = await io.read_all(self.store, books[0]) if marks is None else marks
+        marks = await io.read_all(self.store, marks_at) if marks is None else marks
         self.marks = Marks.parse(marks).and_(*self.unsaved)
-        self.keywords.know(await io.read_all(self.store, books[1], 500) if heads is None else heads)
+        self.keywords.know(await io.read_all(self.store, heads_at, 500) if heads is None else heads)
         stamps = zip(kept.items(), items, strict=False)
         found = {p: shelf for (p, shelf), item in stamps if item and item.value == shelf.stamp}
         for place, page in zip(unread, pages, strict=True):
@@ -70,7 +70,8 @@ class Holdings:
         return self.marks
 
     async def _read_large(self, place: Place) -> Shelf:
-        [stamp] = await io.send(self.store, [place.stamp])  # first, so that it is never too new
+        # The stamp is read first, so that a write during the read makes the copy stale.
+        [stamp] = await io.send(self.store, [place.stamp])
         items = await io.read_all(self.store, place.namespace)
         shelf = await off_loop(Shelf.parse, place, items, stamp and stamp.value)
         cache.keep(self.store, shelf, self.limits.cache_bytes * 3 // 4)
@@ -154,7 +155,7 @@ class Holdings:
         self.note_written(shelf, changes)
 
     def note_written(self, shelf: Shelf, changes: Mapping[str, Line | None]) -> None:
-        """Keep this copy in step with a write. The cache shares shelves, so none is changed."""
+        """Keep this copy in step with a write. The shelf is replaced, as the cache shares it."""
         lines = {key: line for key, line in (shelf.stored | dict(changes)).items() if line}
         new = Shelf(shelf.place, lines)
         self.shelves = [new if each.place == shelf.place else each for each in self.shelves]
@@ -171,18 +172,19 @@ class Holdings:
         return self.parse_turns((await io.read_items(self.store, self.turns_at, ids, 100)).values())
 
     async def turns(self, ids: Iterable[str]) -> dict[str, Turn]:
-        """By id, as they may be shown, on any branch."""
+        """By id, without what was forgotten or is held back. Edited-away turns are included."""
         return {key: self.marks.as_shown(t) for key, t in (await self.stored_turns(ids)).items()}
 
     async def turns_of(self, thread: str, after: int = 0) -> list[Turn]:
-        """In order. The store looks through all of the user's turns, so no plain turn asks this."""
-        later = {"order": {"$gt": after}} if after > 10**15 else {}  # PostgreSQL compares as text.
+        """A thread's turns, in order. The store scans all of the user's, so this is slow."""
+        # PostgreSQL compares as text, which is right only for numbers as long as a `clock` reading.
+        later = {"order": {"$gt": after}} if after > 10**15 else {}
         items = await io.read_all(self.store, self.turns_at, thread=thread, **later)
         turns = map(self.marks.as_shown, self.parse_turns(items).values())
         return sorted((turn for turn in turns if turn.order > after), key=lambda turn: turn.order)
 
     async def recallable(self, turns: Iterable[Turn]) -> list[Turn]:
-        """Those that count, oldest first. A reply counts while the passages behind it stand."""
+        """Those that count, oldest first, without replies whose passages have changed or gone."""
         turns = [turn for turn in turns if not (turn.is_empty or turn.edited_away)]
         passages = [p for turn in turns if GONE not in turn.passages for p in turn.passages]
         stand = await self.stand(passages) if passages and self.stand else [False] * len(passages)

@@ -63,7 +63,7 @@ class Keywords:
         self._rows: dict[str, list[Row]] = {}
 
     def know(self, items: Iterable[Item]) -> None:
-        """Take the heads from a read that served other ends too."""
+        """Use heads that the caller has read already, along with other records."""
         self._heads = [Head.model_validate(MEMORY.upgrade(item.value)) for item in items]
 
     def release(self) -> None:
@@ -120,7 +120,7 @@ class Keywords:
         return await self._reading(read) if terms else []
 
     async def adding(self, segment: Segment) -> list[PutOp]:
-        """What is left to write, in one batch with its turns, for a segment to count."""
+        """Write a segment's parts. Returns the put of its head, to be sent with its turns."""
         if not segment.rows:
             return []
         rows, size = segment.rows, len(segment.postings)
@@ -146,7 +146,7 @@ class Keywords:
         return [self._put(head)]
 
     async def tidy(self, *, fresh: bool = False) -> None:
-        """Merge what has piled up."""
+        """Merge segments of like size, and delete those that a crash left incomplete."""
 
         async def merge(heads: list[Head]) -> bool:
             sizes = defaultdict[int, list[Head]](list)

@@ -54,7 +54,7 @@ async def search(
     *,
     outline: bool = False,
 ) -> Found:
-    """`current` is the turn in progress, which is no find."""
+    """`current` is the turn in progress, which is left out of the results."""
     period = timeline.period_of(since, until, zone)
     if not query:
         entries = [each for each in await timeline.entries(memory, period) if each.id != current]

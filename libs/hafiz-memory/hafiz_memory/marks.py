@@ -81,9 +81,9 @@ class Tombstone(Mark):
     """The ratings whose comment was a lesson that goes."""
     turns: dict[str, Cut] = Field(default_factory=dict)
     traces: list[Trace] = Field(default_factory=list)
-    """For text that the plan could not see: a private turn, or one that was under way."""
+    """To find repeats in text that the plan could not see: a private turn, or one under way."""
     seen: dict[str, int] = Field(default_factory=dict)
-    """The latest turns that are traced but that the plan did see, each with its `ended`."""
+    """Recent turns that match a trace but that the plan has dealt with, each with its `ended`."""
 
     def repeats_in(self, text: str) -> list[Gap]:
         """The sentences that have most of the rare words of something that it forgot."""
@@ -96,7 +96,7 @@ class Tombstone(Mark):
         return any(sum(trace[n] for n in trace if n in held) > MOST for trace in self.traces)
 
     def overtook(self, turn: Turn) -> bool:
-        """Whether the turn's prompt was made before this held, and the plan did not see its end."""
+        """Whether the turn was under way during this forget, so that the plan missed its reply."""
         is_concurrent = 0 < turn.began <= self.at and turn.ended >= self.began - SLOW_WRITE
         return is_concurrent and self.seen.get(turn.id) != turn.ended
 
@@ -167,7 +167,7 @@ class Full(Mark):
 
 
 class Upgrade(Mark):
-    """Says that the marks of earlier releases have been gathered, and whether the rest is done."""
+    """Says that the user's data is in format 3 or, until `is_done`, is still being indexed."""
 
     TYPE = "upgrade"
     id: str = "3"
@@ -181,7 +181,7 @@ _SHAPES = {each.TYPE: each for each in Mark.__subclasses__()}
 
 
 def ends_a_forget(operation: Op) -> bool:
-    """For a store that keeps old text in a log: once this has run, nothing else has that text."""
+    """Whether this completes a forget. A store that logs old text should then empty its log."""
     if not isinstance(operation, PutOp) or operation.value is not None:
         return False
     at = operation.namespace
@@ -223,7 +223,7 @@ class Marks:
             if shape := _SHAPES.get(item.key.partition(":")[0]):
                 fields = {name: v for name, v in item.value.items() if name != "version"}
                 found.append(shape.model_validate(fields))
-        # A hold is written just before its tombstone, and without that it is of no forget.
+        # A hold is written just before its tombstone. Without that, its forget never took effect.
         stones = {mark.id for mark in found if isinstance(mark, Tombstone)}
         return cls(tuple(m for m in found if m.id in stones or not isinstance(m, Hold)))
 
@@ -273,7 +273,7 @@ class Marks:
         return turn
 
     def as_shown(self, turn: Turn) -> Turn:
-        """That, less the pieces that are held back."""
+        """What may be shown of a turn: `as_stored`, without the pieces that are held back."""
         shown = turn = self.as_stored(turn)
         held: list[str] = []
         for cut in filter(None, (hold.turns.get(turn.id) for hold in self.of(Hold))):

@@ -18,7 +18,7 @@ _HEADINGS = 130
 _GUESS_ROOM = 1_300
 _DOUBTFUL, _SURE = 0.5, 0.64
 _BY_KEYWORDS = 0.35  # The share of a message's words that is sure, in a store with no index.
-_RARE = 0.5  # as is a word that 30 pieces of 3,000 have
+_RARE = 0.5  # the rarity of a word that 30 pieces of 3,000 have
 _USERS_SHARE = 0.72  # Replies are so long that they would leave the user's side no room.
 
 
@@ -28,7 +28,7 @@ class Past:
     def __init__(
         self, in_sight: Collection[str], said: Collection[str], zone: tzinfo, room: float
     ) -> None:
-        """It repeats neither the turns `in_sight` nor the texts with a fingerprint in `said`."""
+        """The turns `in_sight`, and the texts whose fingerprint is in `said`, are left out."""
         self._in_sight, self._said, self._zone, self._room = in_sight, said, zone, room
         self._turns: dict[str, Turn] = {}
         self._last: list[Span] = []

@@ -86,7 +86,7 @@ def _values(memory: Holdings, model: type[BaseModel]) -> Json:
         for line in lines
         if (field := field_of(line)) and line.status == "active" and not has_ended(line, today)
     }
-    # A sentence that has replaced a field says that its value is out of date, but is no value.
+    # Reflection may replace a field's fact with a plain sentence. The field then has no value.
     waiting = {
         field: text.removeprefix(f"{field}:").strip()
         for field, text in texts.items()

@@ -98,7 +98,7 @@ def behind(
 
 
 def _is_follow_up(exchange: Exchange) -> bool:
-    """As "In words?" or "Shorter, please" is: it draws on whatever the reply before it did."""
+    """A short message, such as "Shorter, please". Its reply draws on what the last one did."""
     return len(words(exchange.messages[0].text)) <= _FOLLOW_UP_WORDS and not exchange.calls
 
 

@@ -80,7 +80,7 @@ def microseconds(at: datetime) -> int:
 
 
 def new_id(*cause: object) -> str:
-    """It derives from what caused the write, so a replay writes nothing new. A model copies it."""
+    """An id derived from its cause, so a replay writes nothing new. Short, as models copy it."""
     return hashlib.sha256(json.dumps(cause).encode()).hexdigest()[:12]
 
 
@@ -145,7 +145,7 @@ class Memorable(Record):
     outside: bool = False
     """Whether it may repeat text that is not the user's, such as a tool's result."""
 
-    # These say how it stands now. They are set when it is read, and are not stored.
+    # These three are set when the record is read, and are not stored.
     scope: Literal["user", "account", "team"] = "user"
     project: str | None = None
     held_back: list[str] = Field(default_factory=list)
@@ -167,7 +167,7 @@ class Line(Memorable):
     status: Literal[
         "active", "proposed", "rejected", "retired", "ended", "edited_away", "held_back"
     ] = "active"
-    """The last three are set when it is read."""
+    """`ended`, `edited_away` and `held_back` are set when it is read, and are not stored."""
     always: bool = False
     """Whether it matters whatever the subject, as an allergy does."""
     valid_until: Day | None = None
@@ -243,7 +243,7 @@ class Turn(Memorable):
     lessons: list[str] = Field(default_factory=list)
     """The revisions of the lessons that clearly applied to it."""
     passages: list[Json] = Field(default_factory=list)
-    """The reply is recalled only while these stand."""
+    """The passages that the reply drew on. It is recalled only while they are unchanged."""
     gaps: dict[Side, list[Gap]] = Field(default_factory=dict)
     redacted: bool = False
     """Whether something was forgotten from it."""
@@ -259,7 +259,7 @@ class Turn(Memorable):
 
     @property
     def sitting(self) -> str:
-        """Its thread. Imported lines may have none, so those of one day stand for one."""
+        """Its conversation: its thread or, for an imported turn that has none, its day."""
         return self.thread or self.at[:10]
 
 

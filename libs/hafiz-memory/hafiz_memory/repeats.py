@@ -31,7 +31,7 @@ async def take(draft: Draft, judge: Judge) -> None:
     if not draft.statements:
         return
     await _read_suspects(draft)
-    for name in draft.sources - {draft.asked_in}:  # Its reply answered nothing else.
+    for name in draft.sources - {draft.asked_in}:  # A message that loses all loses its reply too.
         if not without(draft.turns[name], draft.cuts).text:
             draft.gone_turns.add(name)
     turns = [turn for turn in draft.turns.values() if turn.id not in draft.gone_turns]
@@ -123,7 +123,7 @@ def _alike_by_chance(draft: Draft) -> list[tuple[Statement, list[Sentence]]]:
 
 
 def _likeliest(draft: Draft, turns: list[list[Sentence]], lines: list[Line]) -> list[str]:
-    """A model judges only so many: what would be held back, then each turn's best."""
+    """The texts to ask a model about: first what would be held back, then each turn's best."""
 
     def share(found: set[int]) -> float:
         return max((statement.share_in(found) for statement in draft.statements), default=0)
@@ -168,9 +168,9 @@ def _decide_sentence(
         draft.cut(sentence)
     elif verdict is None and _is_doubtful(draft, sentence):
         if not is_reply and any(is_quoted(quote, sentence.shown) for quote in quotes):
-            return  # It is on record as saying something else.
+            return  # A line that stays was learned from these words.
         if name == draft.asked_in or (name in draft.sources and is_reply):
-            draft.cut(sentence)  # It is on record as being about this.
+            draft.cut(sentence)  # Its turn stated what is forgotten, or asks to forget it.
         else:
             draft.hold_back(sentence)
 

@@ -91,7 +91,7 @@ async def save(
 
 
 def shelf_for(memory: Holdings, kind: str, replaces: str | None) -> Shelf:
-    """Where a line goes. What is said in a project stays there, so it replaces no general line."""
+    """The shelf for a new line. One that is said in a project cannot replace a general one."""
     shelf = memory.shelf(kind)
     general = (each for each in memory.shelves[2:] if each not in memory.own)
     if replaces and any(find(memory, each, replaces) for each in general):
@@ -108,6 +108,7 @@ def _same(memory: Holdings, shelf: Shelf) -> Shelf:
 
 
 def _placed(memory: Holdings, shelf: Shelf, line: Line, replaces: str | None) -> Line:
+    """The line with its id and parents or, if it adds nothing, the revision that is held."""
     lines, current = shelf.lines(memory.marks), shelf.current(memory.marks)
     mark = fingerprint(line.text)
     marks = shelf.derived(memory.marks, "fingerprints", lambda: _fingerprints(list(lines.values())))
@@ -255,7 +256,7 @@ def require_room_for_rule(memory: Holdings, shelf: Shelf, rule: Line) -> None:
 
 
 def _said_again(memory: Holdings, shelf: Shelf, held: Line, line: Line) -> Line:
-    """It keeps its last day, unless that had passed when it was said again."""
+    """A line that is said again keeps its last day, unless that had already passed."""
     if not line.valid_until and (held.valid_until or "") >= line.at[:10]:
         line = line.but(valid_until=held.valid_until)
     if not (_adds_nothing(line, held) or _is_past(line, held, [])):

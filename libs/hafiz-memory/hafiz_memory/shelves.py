@@ -31,7 +31,7 @@ class Place(NamedTuple):
 
     @property
     def stamp(self) -> GetOp:
-        """Every write renews this record, so a copy of the shelf holds while it is the same."""
+        """Every write changes this record, so a cached shelf is valid while it is unchanged."""
         at = self.scope.team("stamps") if self.owner == "team" else self.scope.index("stamps")
         return GetOp(at, new_id(self.namespace))
 
@@ -55,7 +55,7 @@ class Shelf:
         return cls(place, {line.revision: line for line in lines if line}, stamp)
 
     def derived(self, marks: Marks, name: object, compute: Callable[[], T]) -> T:
-        """Work something out once, so that many facts cost a turn nothing."""
+        """Compute a value from the lines once, and keep it until the marks change."""
         digest = marks.digest if self.place.owner == "user" else 1
         if (known := self._derived)[0] != digest or len(known[1]) > 8:
             known = self._derived = (digest, {})

@@ -73,7 +73,7 @@ class Statement:
         self.weights = _shared_out({each: weights[each] for each in rarest}, 1)
 
     def discount(self, uses: Sequence[set[int]]) -> None:
-        """Count for less the words that the user has for other ends too, as "Python" may be.
+        """Give less weight to words that the user also uses on other subjects, such as "Python".
 
         `uses` has the terms of each sentence that does so. Those stay in memory whatever happens,
         so they give nothing away.
@@ -87,7 +87,7 @@ class Statement:
             self.weights = dict.fromkeys(everyday, 1 / len(everyday))
 
     def note_lookalikes(self, sentences: Collection[str]) -> None:
-        """These have most of its rare words, though they cannot have come from it."""
+        """Set `is_everyday` if many unrelated sentences have most of its rare words."""
         by_chance = sum(not self.is_paired_in(each) for each in sentences)
         self.is_everyday = by_chance >= _OFTEN * len(self.weights)
 

@@ -49,13 +49,15 @@ def require_supported(store: BaseStore | None) -> BaseStore:
 
 async def send(store: BaseStore, operations: Sequence[Op]) -> list[Any]:
     """One trip to the store, for a blocking caller or an async one."""
-    for attempts_left in range(9, -1, -1):
+    if not operations:
+        return []
+    for _ in range(9):
         try:
-            return await _send(store, operations) if operations else []
+            return await _send(store, operations)
         except RuntimeError as error:  # The in-memory store takes no lock against other threads.
-            if not attempts_left or "during iteration" not in str(error):
+            if "during iteration" not in str(error):
                 raise
-    raise AssertionError
+    return await _send(store, operations)
 
 
 async def _send(store: BaseStore, operations: Sequence[Op]) -> list[Any]:
@@ -242,7 +244,7 @@ def _under(prefix: Namespace, items: Iterable[Any]) -> list[Any]:
 async def _paged(
     read: Callable[[int, int], Awaitable[Sequence[Any]]], limit: int
 ) -> AsyncIterator[Sequence[Any]]:
-    """Read in pages of about a megabyte, going by the last one."""
+    """Read in pages of about a megabyte. Each is sized by the items of the one before."""
     offset = 0
     while True:
         try:
@@ -268,6 +270,5 @@ def _texts(record: Mapping[str, Any] | None) -> dict[str, str]:
     # A reply as short as "Done." says nothing that keywords would not find. One that forgetting
     # has shortened is embedded all the same, or its old vector would stay.
     shortest_reply = 0 if record.get("gaps") else 40
-    return texts | {
-        record[f]: f for f in fields if len(record[f]) > shortest_reply * (f == "reply")
-    }
+    least = {"reply": shortest_reply}
+    return texts | {record[f]: f for f in fields if len(record[f]) > least.get(f, 0)}

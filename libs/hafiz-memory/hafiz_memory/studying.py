@@ -33,7 +33,7 @@ class Study:
 async def study(
     memory: Holdings, reflector: Reflector, limit: int | None, *, again: bool = False
 ) -> Study:
-    """Each call's place is noted after it, so it goes on where it stopped."""
+    """Its place is saved after each call, so that a later run goes on from there."""
     done = Reflected() if again else await Reflected.read(memory, _PLACE)
     waiting = list(_parts(await _imported(memory, done.order), reflector))
     calls = 0
@@ -59,7 +59,7 @@ async def study(
 
 
 async def _imported(memory: Holdings, after: int) -> list[Turn]:
-    """In the order of their import. Any other turn has a message, or the time of its run."""
+    """The imported turns, in the order of their import. Only they lack `message` and `began`."""
     await exporting.include_strays(memory)
     stored = await memory.turns(row.id for row in await memory.keywords.rows())
     turns = [t for t in stored.values() if t.order > after and not (t.began or t.message)]
