@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
+from uuid import UUID
 
 from langchain_core.messages import convert_to_messages
 from langgraph_sdk.errors import NotFoundError
@@ -40,7 +41,7 @@ class ThisServer:
                         found |= {key: convert_to_messages(messages)} if messages else {}
             return found
 
-        if not on_server(runtime):
+        if not on_server(runtime) or (thread and not _is_uuid(thread)):
             return {}
         return await (read() if caller(runtime) in (None, user) else loopback.as_server(read()))
 
@@ -60,6 +61,13 @@ class ThisServer:
         for thread in threads:
             await delete_thread(thread)
             await store_of(runtime).adelete(private_namespace(user, "drafts"), thread)
+
+
+def _is_uuid(thread: str) -> bool:
+    """Only such a thread can be the server's. An imported conversation has a name of its own."""
+    with suppress(ValueError):
+        return bool(UUID(thread))
+    return False
 
 
 memory = memory_graph(setup, Context, ThisServer())

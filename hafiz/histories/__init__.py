@@ -1,5 +1,6 @@
 """Bringing a history: from another product's export, or our own, to the items of `import`."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ def read_history(path: Path, from_user: str | None = None) -> History:
             if "version" in fields and record.get("scope", "user") != "user":
                 history.left_out["memories that only an admin can add"] += 1
             elif "text" in fields:
-                history.items.append(record)
+                history.items.append(_encodable(record))
                 unknown = [] if "version" in fields else fields - Item.model_fields.keys()
                 history.left_out.update(f"the field {name}" for name in sorted(unknown))
             elif "mapping" in fields:
@@ -34,7 +35,7 @@ def read_history(path: Path, from_user: str | None = None) -> History:
             elif "memory" in fields or {"content", "state"} <= fields:
                 from_mem0.append(record)
             else:  # The server says what is wrong with it.
-                history.items.append(record)
+                history.items.append(_encodable(record))
     if from_user and not from_mem0:
         raise Failure(f"--from-user is for mem0's memories, and {path} has none.")
     history.items += mem0.facts(from_mem0, from_user, history.left_out)
@@ -59,6 +60,11 @@ def _records(value: Any, history: History) -> list[Any]:
             history.notes.append("This is one page of mem0's results. Import the next ones too.")
         value = next((value[name] for name in _LISTS if isinstance(value.get(name), list)), value)
     return list(map(_lower_case, value if isinstance(value, list) else [value]))
+
+
+def _encodable(record: Any) -> Any:
+    """Without halves of emoji, which JSON can spell and a request cannot hold."""
+    return json.loads(json.dumps(record, ensure_ascii=False).encode(errors="ignore"))
 
 
 def _lower_case(value: Any) -> Any:

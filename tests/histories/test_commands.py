@@ -78,6 +78,7 @@ def test_a_projects_memory_from_the_command_line(server):
     [fact] = json.loads(hafiz("memory", "list", "--json"))["memories"]
     assert "Forgotten" in hafiz("memory", "forget", fact["id"])
     assert hafiz("memory", "list", "--held-back") == "No memories.\n"
+    assert "does not hold that reply" in hafiz("memory", "explain", "--thread-id", "abc")
 
 
 @pytest.mark.slow

@@ -222,3 +222,7 @@ def test_what_our_own_export_cannot_restore_is_counted(read):
 def test_a_field_that_is_not_stored_is_counted(read):
     item = {"text": "Name my hive", "at": "2025-03-01", "answer": "Clover."}
     assert +read([item, item]).left_out == {"the field answer": 2}
+
+
+def test_half_an_emoji_in_ones_own_data_is_dropped(read):
+    assert read([{"text": "Bees \ud83d and 🐝"}]).items == [{"text": "Bees  and 🐝"}]

@@ -95,6 +95,11 @@ async def test_repeating_an_import_does_not_undo_a_forget(client):
     assert await client.aimport_items(items) == []
 
 
+async def test_null_stands_for_a_field_that_is_absent(client):
+    await in_batches(client, turns("Hi", kind=None, always=None, outside=None, reply=None))
+    assert await client.aimport_items(turns("Hi")) == []
+
+
 async def test_a_reply_does_not_keep_the_secret_that_it_repeats(client):
     [turn] = await client.aimport_items(turns("password: hunter2345", reply="hunter2345 is weak"))
     assert turn.reply == "[secret] is weak"

@@ -26,6 +26,14 @@ class Item(BaseModel):
     always: bool = False
     until: Day | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: object) -> object:
+        """A table that is saved as JSON has null in its empty cells."""
+        if not isinstance(given, dict):
+            return given
+        return {name: value for name, value in given.items() if value is not None}
+
     @model_validator(mode="after")
     def _dated(self) -> Self:
         if self.model_extra and not self.at:  # One of them may be its time, under another name.
