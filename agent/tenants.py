@@ -34,6 +34,7 @@ class Request(BaseModel):
         description="export: one user's data. Without it, what the tenant shares, and its users.",
     )
     days: int = Field(default=30, ge=1, le=3660, description="list: how many days of usage (UTC).")
+    preview: bool = Field(default=False, description="erase: only name the users who would go.")
 
 
 class Output(TypedDict):
@@ -45,6 +46,7 @@ class State(Output, total=False):
     tenant: str | None
     user: str | None
     days: int
+    preview: bool
 
 
 async def tenants(state: Request, runtime: Runtime[Any]) -> Output:
@@ -64,6 +66,10 @@ async def tenants(state: Request, runtime: Runtime[Any]) -> Output:
     users = await _users(tenant, owners, runtime)
     if state.action == "export":
         return {"result": {"users": users, "records": await _shared_records(tenant, runtime)}}
+    if state.user:
+        refuse("input", "erase takes a whole tenant. For one user, run: hafiz users erase")
+    if state.preview:
+        return {"result": {"users": users}}
     return {"result": {"erased": await _erase(tenant, users, runtime)}}
 
 

@@ -86,8 +86,9 @@ def mint(
             f"characters. What was stored before is in the tenant {DEFAULT_TENANT}."
         )
     claims = {path: _listed(wanted)[0] for path, wanted in config.auth_require.items()}
+    scopes = [ADMIN] * admin + [GATEWAY] * gateway + [OPERATOR] * operator
     claims |= {
-        "scope": " ".join([ADMIN] * admin + [GATEWAY] * gateway + [OPERATOR] * operator) or None,
+        "scope": " ".join(scopes) or None,
         "aud": config.auth_audience,
         "iss": config.auth_issuer,
         "exp": datetime.now(UTC) + lifetime,
@@ -95,7 +96,8 @@ def mint(
         config.auth_user_claim: user,
     }
     if config.auth_roles_claim:  # Only the roles asked for, even if one is required.
-        claims[config.auth_roles_claim] = [*roles, ADMIN] if admin else list(roles)
+        own = scopes if config.auth_roles_claim == "scope" else [ADMIN] * admin
+        claims[config.auth_roles_claim] = [*roles, *own]
     if config.auth_tenant_claim:
         claims[config.auth_tenant_claim] = tenant
     claims = {name: value for name, value in claims.items() if value is not None}

@@ -72,3 +72,18 @@ async def test_erasing_a_tenant_leaves_the_others(store, erased, kept):
     await attach(tenants, store).ainvoke({"action": "erase", "tenant": erased}, operator)
     stored = str([item.value for item in await store.asearch((), limit=1000)])
     assert (stored.count(f"{erased}-corp"), stored.count(f"{kept}-corp") >= 2) == (0, True)
+
+
+async def test_a_tenant_is_not_erased_by_a_request_for_less(hafiz):
+    client = MemoryClient(hafiz.store, Scope("sara", "acme"))
+    await client.aremember("I keep bees.")
+
+    async def erase(**more):
+        request = {"action": "erase", "tenant": "acme", **more}
+        config = on("erase", token_of="root", scopes=["operator"])
+        return await attach(tenants, hafiz.store).ainvoke(request, config)
+
+    with pytest.raises(ValueError, match="a whole tenant"):
+        await erase(user="omar")
+    assert await erase(preview=True) == {"result": {"users": ["sara"]}}
+    assert "I keep bees." in await hafiz.everything_stored()

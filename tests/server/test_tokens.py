@@ -155,6 +155,7 @@ async def test_a_provider_s_scope_never_makes_an_admin(configure, jwks_url, clai
     configure(HAFIZ_AUTH_SECRET=SECRET, HAFIZ_AUTH_JWKS_URL=jwks_url, HAFIZ_AUTH_ROLES_CLAIM=claim)
     assert "admin" not in (await caller(signed(KEY, "ES256", scope="admin")))["permissions"]
     assert "admin" in (await caller(mint("al", HOUR, admin=True)))["permissions"]
+    assert "operator" in (await caller(mint("al", HOUR, operator=True)))["permissions"]
 
 
 async def test_required_claims_keep_the_rest_of_a_provider_s_users_out(configure, jwks_url):
