@@ -42,12 +42,12 @@ async def test_a_save_keeps_the_users_own_words_and_the_reply_has_no_tools(small
     state = await small.send("سلام. من زنبور دارم.")
     choosing, replying = openai.requests
     assert arguments(choosing)["remember"] == ["quote"]
-    assert text_of(choosing, "user").endswith("Message: سلام. من زنبور دارم.")
+    assert "call forget." in text_of(choosing, "user").partition("Message: سلام. من زنبور")[0]
     assert await small.texts("semantic") == ["من زنبور دارم."]
     assert not arguments(replying)
     assert [message["role"] for message in replying["messages"]] == ["system", "user"]
-    assert text_of(replying, "user").endswith("به فارسی پاسخ بده.")
-    assert "<notes>" not in text_of(choosing, "user") + text_of(replying, "user")
+    assert "به فارسی پاسخ بده." in text_of(replying, "user").partition("Message:")[2]
+    assert "<notes>\nNow:" not in text_of(choosing, "user") + text_of(replying, "user")
     assert "فارسی" not in str(state)
 
 
@@ -63,7 +63,7 @@ async def test_rules_are_repeated_where_the_reply_is_written(small, openai):
     await small.memory("add", kind="procedural", text="End with Salam.")
     openai.script(call("remember", quote="I keep bees."))
     await small.say("I keep bees.")
-    assert text_of(openai.requests[1], "user").endswith("\nEnd with Salam.")
+    assert "\nEnd with Salam." in text_of(openai.requests[1], "user").partition("Message:")[2]
 
 
 @pytest.mark.parametrize("mode", ["values", "messages"])

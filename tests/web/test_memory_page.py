@@ -316,8 +316,10 @@ def test_three_hundred_memories_are_a_short_page_whose_rest_stays_on_the_server(
     run(server, key, "memory", action="import", items=items)
     record(server, key, *((f"Parcel {n}?", f"It is **late** <b>{n}</b>") for n in range(150)))
     page = visit(server, key, "#/memory")
+    address = page.url
+    page.goto("about:blank")  # Or a late answer to the first visit could be taken for this one.
     with page.expect_response("**/api/memory?*") as answer:
-        page.reload()
+        page.goto(address)
     assert len(answer.value.json()["memories"]) == 10
     facts, turns = section(page, "Facts about you"), section(page, "What was said")
     expect(facts.locator(".count")).to_have_text("150")
